@@ -1,0 +1,100 @@
+"""The grammar that the ICDAR-like formats share: a file for each image, with coordinates and then text on each row."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+from boxadjuster_client.formats.base import Format, LabelFile, Page, Region, region
+from boxadjuster_client.schemas import IGNORE
+
+_NUMBER = re.compile(r"""\s*"?([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|[-+]?inf)"?\s*""", re.I)
+_SEPARATOR = re.compile(r"\s*\S+?(?: *([,;\t])|( ))")
+_PREFIX = re.compile(r"^(poly_gt|gt|res)_", re.I)
+
+
+@dataclass(frozen=True)
+class Row:
+    fields: list[str]
+    numbers: list[float]  # the leading fields that are numbers: coordinates, and perhaps the start of the text
+    separator: str
+
+    @classmethod
+    def parse(cls, line: str) -> "Row":
+        found = _SEPARATOR.match(line)
+        separator = (found[1] or found[2]) if found else ","
+        fields = line.split() if separator == " " else line.split(separator)
+        numbers = []
+        for text in fields:
+            if not (number := _NUMBER.fullmatch(text)):
+                break
+            numbers.append(float(number[1]))
+        return cls(fields, numbers, separator)
+
+    def coordinates(self, count: int) -> list[float]:
+        if len(self.numbers) < count:
+            rest = self.fields[len(self.numbers) :]
+            found = f"{len(self.numbers)}" + (f" and then {rest[0][:30]!r}" if rest else "")
+            raise ValueError(f"expected {count} coordinates, found {found}")
+        return self.numbers[:count]
+
+    def tail(self, start: int, stop: int | None = None) -> str:
+        return self.separator.join(self.fields[start:stop]).strip()
+
+
+def unquote(tail: str) -> str:
+    """ICDAR quotes with backslashes, spreadsheets with doubled quotes."""
+    if re.fullmatch(r'"(?:[^"\\]|""|\\.)*\\?"', tail):
+        return re.sub(r'\\(["\\])|"(")', lambda found: found[1] or found[2], tail[1:-1])
+    return tail
+
+
+def quote(text: str) -> str:
+    return '"' + re.sub(r'(["\\])', r"\\\1", text) + '"'
+
+
+def text_region(coordinates: object, tail: str, score: float | None = None) -> Region:
+    return replace(region(coordinates, unquote(tail), score=score), raw={"tail": tail})
+
+
+def tail_of(box: Region) -> str:
+    """The text as the file had it, if it still stands; else in a form that reads back the same."""
+    if box.ignore:
+        return IGNORE
+    if box.raw and unquote(box.raw["tail"]) == box.text:
+        return str(box.raw["tail"])
+    text = " ".join(box.text.splitlines())
+    return text if unquote(text) == text else quote(text)
+
+
+def image_page(file: LabelFile, regions: list[Region]) -> Page:
+    stem = PurePosixPath(file.stem)
+    bare = str(stem.parent / _PREFIX.sub("", stem.name))
+    prefix = _PREFIX.match(stem.name)
+    annotated = prefix[1].lower() != "res" if prefix else any(box.text for box in regions)
+    return Page(bare, regions, annotated=annotated, aliases=(file.stem,))
+
+
+class RowFormat(Format):
+    file_name = "gt_{stem}.txt"
+    ignore_mark = "the text ###"
+
+    def parse(self, row: Row) -> Region:
+        raise NotImplementedError
+
+    def fields(self, box: Region) -> list[object]:
+        raise NotImplementedError
+
+    def read(self, file: LabelFile) -> Iterator[Page]:
+        regions = []
+        for number, line in file.lines():
+            if line.strip(",; \t"):  # spreadsheets save an empty row as bare separators
+                with file.reading(f"line {number}"):
+                    regions.append(self.parse(Row.parse(line)))
+        yield image_page(file, regions)
+
+    def write(self, pages: Iterable[Page], original: LabelFile | None = None) -> Iterator[str]:
+        for page in pages:
+            yield from (
+                ",".join(str(field) for field in self.fields(box) if field != "") + "\n" for box in page.regions
+            )

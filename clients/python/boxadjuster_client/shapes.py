@@ -1,0 +1,96 @@
+"""Converting between quads, polygons and Bezier curves."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boxadjuster_client.schemas import Point
+
+Array = NDArray[Any]
+
+
+def as_points(array: Array) -> list[Point]:
+    return [(x, y) for x, y in np.asarray(array, float).round(2).tolist()]
+
+
+def signed_area(points: Sequence[Point]) -> float:
+    """Positive for points that run clockwise on the screen."""
+    return sum(x0 * y1 - x1 * y0 for (x0, y0), (x1, y1) in zip(points, [*points[1:], *points[:1]], strict=True)) / 2
+
+
+def clockwise(points: Sequence[Point]) -> list[Point]:
+    """The same outline from the same first point."""
+    return list(points) if signed_area(points) >= 0 else [points[0], *points[:0:-1]]
+
+
+def crosses_itself(points: Sequence[Point]) -> bool:
+    def side(a: Point, b: Point, c: Point) -> float:
+        return (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
+
+    edges = list(zip(points, [*points[1:], *points[:1]], strict=True))
+    return any(
+        side(a, b, c) * side(a, b, d) < 0 and side(c, d, a) * side(c, d, b) < 0
+        for i, (a, b) in enumerate(edges)
+        for c, d in edges[i + 2 :]
+    )
+
+
+def bounds(points: Sequence[Point]) -> tuple[float, float, float, float]:
+    xs, ys = zip(*points, strict=True)
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+def rectangle(left: float, top: float, right: float, bottom: float) -> list[Point]:
+    return [(left, top), (right, top), (right, bottom), (left, bottom)]
+
+
+def turned_rectangle(origin: Point, width: float, height: float, degrees: float) -> list[Point]:
+    """Turned clockwise on the screen about `origin`, its own top-left corner."""
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return as_points(np.array(rectangle(0, 0, width, height)) @ [[cos, sin], [-sin, cos]] + origin)
+
+
+def enclosing_quad(points: Sequence[Point]) -> list[Point]:
+    """A sound quad as it is; else the smallest rectangle along one of the edges, from the corner at the first point."""
+    if len(points) == 4 and not crosses_itself(points):
+        return clockwise(points)
+    outline = np.array(points, float)
+    edges = np.roll(outline, -1, 0) - outline
+    angles = np.r_[0, np.arctan2(edges[:, 1], edges[:, 0])]
+    turns = np.array([[np.cos(angles), -np.sin(angles)], [np.sin(angles), np.cos(angles)]]).transpose(2, 0, 1)
+    turned = outline @ turns
+    best = np.ptp(turned, axis=1).prod(1).argmin()
+    corners = np.array(rectangle(*turned[best].min(0), *turned[best].max(0))) @ turns[best].T
+    return as_points(np.roll(corners, -np.linalg.norm(corners - outline[0], axis=1).argmin(), 0))
+
+
+def rounded(points: Sequence[Point]) -> list[Point]:
+    """Whole pixels, clockwise. Where rounding would make the outline cross itself, its bounding rectangle."""
+    whole: list[Point] = [(round(x), round(y)) for x, y in points]
+    return rectangle(*bounds(whole)) if crosses_itself(whole) else clockwise(whole)
+
+
+def bernstein(t: Array, degree: int = 3) -> Array:
+    powers = np.arange(degree + 1)
+    counts = {1: (1, 1), 2: (1, 2, 1), 3: (1, 3, 3, 1)}[degree]
+    return np.asarray(counts * t[:, None] ** powers * (1 - t[:, None]) ** powers[::-1])
+
+
+def bezier_to_polygon(controls: Sequence[Point], per_side: int = 7) -> list[Point]:
+    return as_points((bernstein(np.linspace(0, 1, per_side)) @ np.reshape(controls, (2, 4, 2))).reshape(-1, 2))
+
+
+def polygon_to_bezier(points: Sequence[Point]) -> list[Point]:
+    """Fits a cubic to each half of the points, through that half's first and last."""
+    outline = np.array(points if len(points) > 4 else enclosing_quad(points), float)
+    halves = outline[: (len(outline) + 1) // 2], outline[(len(outline) + 1) // 2 :]
+    return as_points(np.concatenate([_fit_cubic(half) for half in halves]))
+
+
+def _fit_cubic(side: Array) -> Array:
+    travelled = np.r_[0, np.linalg.norm(np.diff(side, axis=0), axis=1).cumsum()]
+    basis, straight = bernstein(travelled / max(travelled[-1], 1e-9)), np.linspace(side[0], side[-1], 4)
+    straight[1:3] += np.linalg.lstsq(basis[:, 1:3], side - basis @ straight, rcond=1e-6)[0]
+    return straight
