@@ -1,0 +1,3 @@
+from boxadjuster.cli import main
+
+main()

@@ -1,0 +1,73 @@
+"""The default policy: the agent proposes, the recognizer reads, and the selector chooses."""
+
+import numpy as np
+
+from boxadjuster.arrays import Quad
+from boxadjuster.engines import Engine
+from boxadjuster.geometry import grown, iou, is_sound, part, share_along, size
+from boxadjuster.orientation import flip_if_better
+from boxadjuster.recognizer import Recognizer, logistic
+from boxadjuster.rollout import roll_out
+from boxadjuster.selection import select
+from boxadjuster.subject import Candidate, Subject, read
+
+# People leave about the same few pixels around small and large text; the agent, which sees no scale, leaves a share.
+MARGIN_PIXELS = 1.5
+MARGIN_SHARE = -0.06
+# The input is evidence too: a share of each corner's move is taken back, up to a limit in heights.
+PULL = 0.22
+PULL_LIMIT = 0.07
+SAME_BOX = 0.92  # an IoU from which a move is not worth a reading
+FAR_END = 0.6  # heights: an end that went this far has gained or lost letters
+NOT_TEXT = 0.02
+
+
+def refine(engine: Engine, recognizer: Recognizer, subjects: list[Subject]) -> None:
+    propose(engine, recognizer, subjects)
+    select(engine, subjects)
+
+
+def propose(engine: Engine, recognizer: Recognizer, subjects: list[Subject]) -> None:
+    _run_agent(engine, subjects)
+    doubtful = [s for s in subjects if s.episode and s.episode.first[1] > -1.5 and s.origin.reading.probability < 0.9]
+    _run_agent(engine, flip_if_better(recognizer, doubtful))
+    proposed = [(subject, Candidate(quad)) for subject in subjects for quad in _proposals(subject)]
+    read(recognizer, proposed)
+    for subject, candidate in proposed:
+        subject.candidates.append(candidate)
+
+
+def _run_agent(engine: Engine, subjects: list[Subject]) -> None:
+    for subject, episode in zip(
+        subjects, roll_out(engine, [(s.surface.grey, s.origin.quad) for s in subjects]), strict=True
+    ):
+        subject.episode, subject.p_text = episode, logistic(float(episode.first[0] + episode.last[0]) / 2)
+        subject.path = [*episode.path[:-1], _settled(subject, episode.path[-1])]
+
+
+def _settled(subject: Subject, quad: Quad) -> Quad:
+    """The agent's last box with the usual margin, drawn a little towards the input, and kept within the image."""
+    origin, height = subject.origin.quad, size(quad)[1]
+    margin = max(min(MARGIN_PIXELS + MARGIN_SHARE * height, 0.08 * height), -0.04 * height)
+    limit = np.array(subject.surface.grey.shape[::-1], np.float32)
+    back = origin - grown(quad, margin, margin)
+    quad = (
+        origin
+        - back
+        + back * np.minimum(PULL, PULL_LIMIT * height / np.maximum(np.hypot(back[:, :1], back[:, 1:]), 1e-6))
+    )
+    quad = quad.clip(np.minimum(origin.min(0), 0), np.maximum(origin.max(0), limit))
+    return quad if is_sound(quad, like=origin) else origin
+
+
+def _proposals(subject: Subject) -> list[Quad]:
+    origin, moved = subject.origin.quad, subject.path[-1]
+    if subject.p_text < NOT_TEXT or not 0.1 < iou(origin, moved) < SAME_BOX:
+        return []
+    quads = [moved]
+    length, height = size(moved)
+    start, stop = share_along(moved, origin)
+    far_start, far_stop = abs(start) * length > FAR_END * height, abs(stop - 1) * length > FAR_END * height
+    if far_start or far_stop:  # the same fit above and below, between the input's own ends
+        quads.append(part(moved, start if far_start else 0, stop if far_stop else 1))
+    return [quad for quad in quads if is_sound(quad, like=origin) and subject.surface.allows(quad)]

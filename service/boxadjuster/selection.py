@@ -1,0 +1,75 @@
+"""The learnt choice among a box's candidates, the input among them."""
+
+import math
+from difflib import SequenceMatcher
+
+import numpy as np
+
+from boxadjuster.alphabet import FOREIGN
+from boxadjuster.arrays import Array, Quad
+from boxadjuster.engines import Engine
+from boxadjuster.geometry import size
+from boxadjuster.recognizer import logistic, logit, plain
+from boxadjuster.subject import Subject
+
+FEATURES = 27
+READING_WEIGHT = 0.25  # of a right reading, against IoU
+STAY = 0.02  # how much better than the input another candidate must be
+TRUSTED_WEIGHT = 1.0
+
+
+def _edge_offsets(quad: Quad, other: Quad) -> list[float]:
+    """How far each edge of `quad` lies outside that of `other`, in heights: left, right, top, bottom."""
+    (ax, ay), (bx, by), (cx, cy), (dx, dy) = other.tolist()
+    ux, uy = bx + cx - ax - dx, by + cy - ay - dy
+    scale = 0.5 / math.hypot(ux, uy) / size(other)[1]
+    a, b, c, d = ((x * ux + y * uy, y * ux - x * uy) for x, y in (quad - other).tolist())
+    return [math.asinh(3 * scale * v) for v in (-a[0] - d[0], b[0] + c[0], -a[1] - b[1], c[1] + d[1])]
+
+
+def features(subject: Subject) -> list[list[float]]:
+    """A row for each candidate. Readings enter as calibrated figures, so that any recognizer can supply them."""
+    episode, expected = subject.episode, max(len(c.reading.text) for c in subject.candidates)
+    assert episode is not None
+    most = max(c.reading.evidence for c in subject.candidates)
+    surest = max(c.reading.probability for c in subject.candidates)
+    texts = [plain(c.reading.text) for c in subject.candidates]
+    agent = [
+        episode.first[0] / 4,
+        episode.last[0] / 4,
+        episode.first[2],
+        episode.last[2],
+        10 * episode.value,
+        len(episode.path) / 4,
+    ]
+    rows = []
+    for candidate, text in zip(subject.candidates, texts, strict=True):
+        reading, (length, height) = candidate.reading, size(candidate.quad)
+        letters = max(len(reading.text), 1)
+        own = [logit(reading.probability) / 4, reading.probability - surest, logit(reading.confidence()) / 4]
+        own += [reading.confidence(expected), math.asinh(reading.evidence - most), math.log1p(len(text))]
+        own += [reading.text.count(FOREIGN) / letters, min(reading.text.count(" "), 2), float(texts.count(text) > 1)]
+        shape = [
+            math.log(min(length / height, 12)),
+            math.log(length / height / letters),
+            float(candidate is subject.origin),
+        ]
+        offsets = _edge_offsets(candidate.quad, subject.origin.quad) + _edge_offsets(candidate.quad, subject.path[-1])
+        rows.append([*agent, *own, *shape, *offsets, float(len(texts) == 1)])
+    return rows
+
+
+def select(engine: Engine, subjects: list[Subject]) -> None:
+    """Sets each candidate's `p_box` and `utility`."""
+    if not subjects:
+        return
+    table: Array = np.array([row for subject in subjects for row in features(subject)], np.float32)
+    rows = iter(engine.run("selector", features=table)[0].tolist())
+    for subject in subjects:
+        for candidate in subject.candidates:
+            good, overlap, readable = map(logistic, next(rows))
+            candidate.p_box = good
+            candidate.utility = overlap + READING_WEIGHT * readable + STAY * (candidate is subject.origin)
+            if subject.trusted and FOREIGN not in candidate.reading.text:
+                likeness = SequenceMatcher(None, plain(candidate.reading.text), plain(subject.text)).ratio()
+                candidate.utility += TRUSTED_WEIGHT * likeness * candidate.reading.confidence(len(subject.text))
