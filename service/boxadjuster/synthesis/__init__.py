@@ -1,0 +1,1 @@
+"""Seeded synthetic scenes with exact boxes and text."""

@@ -1,0 +1,42 @@
+"""Where a synthetic scene's words are: the one definition of a right box."""
+
+import json
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from boxadjuster.arrays import Array, Quad
+
+MARGIN = 0.14  # around the ink, as a share of its height
+
+
+@dataclass
+class Layout:
+    pose: Array  # homography from the flat sign to the scene
+    lines: list[list[tuple[str, float, float, float, float]]]  # each word's text and ink bounds on the sign
+    size: tuple[int, int]
+    legible: bool
+
+    def box(self, line: int, first: int, last: int) -> tuple[Quad, str]:
+        """The box and the text of a run of words, `last` included."""
+        texts, lefts, tops, rights, bottoms = zip(*self.lines[line][first : last + 1], strict=True)
+        top, bottom = min(tops), max(bottoms)
+        tallest = max(word[4] - word[2] for word in self.lines[line])
+        height = max(bottom - top, 0.7 * tallest, 14)  # a lone dash or dot still gets a text-high box
+        x, y = MARGIN * height, (0.5 + MARGIN) * height - (bottom - top) / 2
+        left, right, top, bottom = min(lefts) - x, max(rights) + x, top - y, bottom + y
+        flat = np.array([[[left, top], [right, top], [right, bottom], [left, bottom]]], np.float32)
+        return cv2.perspectiveTransform(flat, self.pose)[0], " ".join(texts)
+
+    def words(self) -> list[tuple[Quad, str]]:
+        return [self.box(row, i, i) for row, line in enumerate(self.lines) for i in range(len(line))]
+
+    def to_json(self) -> str:
+        lines = [[(text, *(round(v, 1) for v in bounds)) for text, *bounds in line] for line in self.lines]
+        return json.dumps({"pose": self.pose.tolist(), "lines": lines, "size": self.size, "legible": self.legible})
+
+    @classmethod
+    def from_json(cls, text: str) -> "Layout":
+        fields = json.loads(text)
+        return cls(np.array(fields["pose"]), fields["lines"], tuple(fields["size"]), fields["legible"])

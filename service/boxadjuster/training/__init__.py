@@ -1,0 +1,1 @@
+"""Networks and their training. The only part of the project that needs torch."""
