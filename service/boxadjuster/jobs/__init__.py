@@ -1,0 +1,1 @@
+"""Refining a whole data set: matching files, resuming, and writing results."""

@@ -1,0 +1,97 @@
+"""Fills a job's journal from a Ray cluster. The job then writes its files as it would after any interruption."""
+
+import logging
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import ray
+
+from boxadjuster.engines import open_engine
+from boxadjuster.jobs.job import Job
+from boxadjuster.jobs.log import Record
+from boxadjuster.jobs.summary import Summary
+from boxadjuster.refiner import Refiner
+from boxadjuster.repository import ModelError
+from boxadjuster.workers import Workers
+from boxadjuster_client import BoxAdjusterError, InputError, Options
+from boxadjuster_client._client import read_image_file
+from boxadjuster_client.schemas import BOXES
+
+_IMAGES_IN_A_WAVE = 50_000
+_IMAGES_IN_A_BLOCK = 32
+
+
+class _Worker:
+    def __init__(self, models: Path | None, triton: str | None) -> None:
+        self._workers = Workers(Refiner(open_engine(models, triton)), threads=1, patience=60)
+
+    def __call__(self, batch: dict[str, Any]) -> dict[str, list[str]]:
+        if (version := batch["version"][0]) != self._workers.version:
+            raise ModelError(f"a Ray worker has the models {self._workers.version}, but the job wants {version}")
+        started = []
+        for key, path, boxes, options in zip(
+            batch["key"], batch["path"], batch["boxes"], batch["options"], strict=True
+        ):
+            fields = {
+                "key": key,
+                "image": "",
+                "boxes": BOXES.validate_json(boxes),
+                "options": Options.model_validate_json(options),
+            }
+            started.append(
+                (fields, self._workers.submit(read_image_file(Path(path)), fields["boxes"], fields["options"]))
+            )
+        # A bad image gets no line; the job meets it again, and reports it.
+        failed = [isinstance(future.exception(), InputError) for _, future in started]
+        return {
+            "line": [
+                "" if bad else Record(**f, result=r.result()).line()
+                for (f, r), bad in zip(started, failed, strict=True)
+            ]
+        }
+
+
+def fill_journal(
+    job: Job, version: str, address: str, models: Path | None, triton: str | None, on_image: Callable[[], object]
+) -> None:
+    """Every node must see the images, and the model repository if there is one, at the same paths."""
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, include_dashboard=False)
+    except (ConnectionError, ValueError) as error:
+        raise BoxAdjusterError(f"cannot join the Ray cluster at {address}: {error}") from None
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars = context.print_on_execution_start = False
+    cores, root = max(int(ray.cluster_resources().get("CPU", 1)), 1), job.index.root.resolve()
+    try:
+        with job.journal() as journal:
+            rows = (
+                {
+                    "key": item.key,
+                    "path": str(root / item.image),
+                    "boxes": BOXES.dump_json(item.boxes).decode(),
+                    "options": item.options.model_dump_json(),
+                    "version": version,
+                }
+                for item in job.items(version, Summary())
+                if item.key not in journal
+            )
+            while wave := list(islice(rows, _IMAGES_IN_A_WAVE)):
+                blocks = -(-len(wave) // _IMAGES_IN_A_BLOCK)
+                refined = ray.data.from_items(wave, override_num_blocks=blocks).map_batches(
+                    _Worker,
+                    fn_constructor_args=(models and models.resolve(), triton),
+                    batch_size=None,
+                    compute=ray.data.ActorPoolStrategy(
+                        min_size=1, max_size=min(cores, blocks), initial_size=min(cores, blocks)
+                    ),
+                    num_cpus=1,
+                )
+                for row in refined.iter_rows():
+                    journal.add(row["line"])
+                    on_image()
+    except ray.exceptions.RayError as error:
+        raise BoxAdjusterError(f"a Ray worker failed: {str(error).strip().splitlines()[-1]}") from None
+    finally:
+        ray.shutdown()

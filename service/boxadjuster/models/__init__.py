@@ -1,0 +1,1 @@
+"""Adding recognizers to a model repository."""

@@ -1,0 +1,82 @@
+"""Adds a recognizer to a repository whole or not at all, and removes one."""
+
+import re
+import shutil
+import tempfile
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+
+from boxadjuster.calibration import fit_calibration
+from boxadjuster.engines.in_process import InProcessEngine
+from boxadjuster.imaging import decode
+from boxadjuster.models.sources import characters, locate
+from boxadjuster.models.wrapping import Conventions, wrap
+from boxadjuster.recognizer import Recognizer, plain
+from boxadjuster.repository import SHIPPED, ModelError, write_model
+
+_LEAST_ACCURACY = 0.2
+
+
+def _check_name(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9][\w-]{0,63}", name, re.ASCII):
+        raise ModelError(f"{name!r} cannot name a model: use letters, digits, - and _")
+    if (SHIPPED / name.lower()).exists():
+        raise ModelError(f"{name} is the name of a shipped model")
+
+
+def add(
+    source: str, repository: Path, name: str | None, charset: Path | None, given: Conventions
+) -> tuple[str, float | None]:
+    """Returns the model's name, and its accuracy on the calibration words if its charset covers them."""
+    file, own_name = locate(source)
+    _check_name(name := name or own_name)
+    if (repository / name).exists():
+        raise ModelError(f"{repository} already has {name}: remove it first, or give --name")
+    try:
+        model = onnx.load(file)
+    except (DecodeError, onnx.checker.ValidationError) as error:
+        raise ModelError(f"{file} is not a whole ONNX model: {error}") from None
+    card, graph = wrap(model, name, characters(model, file, charset), given)
+    card.about = f"Added from {file.name}"
+    with tempfile.TemporaryDirectory() as staging:
+        write_model(Path(staging, name), card, graph)
+        card.calibration, accuracy = _calibrate(Recognizer(InProcessEngine(Path(staging)), name))
+    if accuracy is not None and accuracy < _LEAST_ACCURACY:
+        raise ModelError(
+            f"{name} reads only {accuracy:.0%} of the test words, so it was not added."
+            " Check the charset's order, --blank-last, --height, --mean and --std."
+        )
+    partial = repository / f".{name}.partial"
+    try:
+        write_model(partial, card, graph)
+        partial.rename(repository / name)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+    return name, accuracy
+
+
+def _calibrate(recognizer: Recognizer) -> tuple[list[float], float | None]:
+    """On a sheet of synthetic words. A model for other scripts gets a cautious default."""
+    data = files("boxadjuster.models")
+    sheet = decode((data / "calibration.jpg").read_bytes())
+    rows = [line.split(",", 8) for line in (data / "calibration.txt").read_text("utf-8").splitlines()]
+    known = {c.lower() for c in recognizer.characters}
+    rows = [row for row in rows if known >= set(plain(row[8]))]
+    if len(rows) < 20:
+        return fit_calibration([], []), None
+    image = sheet.pixels if recognizer.sees_colour else sheet.grey
+    readings = recognizer.read([(image, np.array(row[:8], np.float32).reshape(4, 2)) for row in rows])
+    texts = [row[8] for row in rows]
+    right = [plain(reading.text) == plain(text) for reading, text in zip(readings, texts, strict=True)]
+    return fit_calibration(readings, texts), sum(right) / len(right)
+
+
+def remove(name: str, repository: Path) -> None:
+    _check_name(name)
+    if not (repository / name / "card.json").exists():
+        raise ModelError(f"{repository} has no model {name}")
+    shutil.rmtree(repository / name)
