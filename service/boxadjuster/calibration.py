@@ -8,9 +8,9 @@ from boxadjuster.recognizer import Reading, plain
 
 
 def fit_calibration(readings: Sequence[Reading], texts: Sequence[str]) -> list[float]:
-    """Logistic regression on `Reading.features` by Newton's method, drawn lightly towards the weakest letter's odds."""
+    """Logistic regression on `Reading.features` by Newton's method, drawn lightly towards usual weights."""
     pairs = [(reading, text) for reading, text in zip(readings, texts, strict=True) if reading.text]
-    prior = np.array([-1, 0.7, 0, 0, 0, 0])
+    prior = np.array([-1, 0.3, 0.6, 0, 0])
     x = np.array([reading.features for reading, _ in pairs]).reshape(-1, len(prior))
     right = np.array([plain(reading.text) == plain(text) for reading, text in pairs])
     weights, pull = np.zeros(len(prior)), 3 * np.eye(len(prior))

@@ -4,17 +4,18 @@ from typing import Any
 
 from boxadjuster.alphabet import FOREIGN
 from boxadjuster.arrays import Quad
-from boxadjuster.geometry import turned
+from boxadjuster.geometry import size, turned
 from boxadjuster.recognizer import Recognizer, logistic, logit, plain
 from boxadjuster.subject import Subject
 from boxadjuster_client import Box, Options, RefinedBox
 from boxadjuster_client.schemas import IGNORE, Point
 
 # How far a spotter's own output shifts the log-odds. These are set by hand: they differ from spotter to spotter.
-HINT_AGREES = 2.5
-HINT_DIFFERS = -1.0
+HINT_AGREES = 2.0
+HINT_DIFFERS = -0.5
 SCORE_WEIGHT = 0.5
 _USUAL_SCORE = 0.75
+_TINY = 12  # pixels: too few to be sure that there is no text
 _CREDIBLE = 0.5  # a reading this probable settles which corner is the text's top-left
 
 
@@ -73,6 +74,10 @@ def describe(subject: Subject, box: Box, options: Options, recognizer: Recognize
     if subject.score is not None and 0 <= subject.score <= 1:
         shift = SCORE_WEIGHT * max(min(logit(subject.score) - logit(_USUAL_SCORE), 3), -3)
         box_odds, text_odds = box_odds + shift, text_odds + shift
+    if subject.origin.reading.flat and reading.flat:
+        box_odds = text_odds = logit(0)
+    elif min(size(subject.origin.quad)) < _TINY:
+        text_odds = max(text_odds, logit(0.1))
     outcome = subject.made_by or (
         "joined" if len(subject.sources) > 1 else "unchanged" if best is subject.origin else "moved"
     )

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 import cv2
 import numpy as np
@@ -37,6 +38,7 @@ class Reading:
     positions: Sequence[float] = ()  # of each character, from 0 to 1 along the box
     path: float = 0  # the probability of the best path: low also where a letter was nearly read and left out
     calibration: Sequence[float] = ()
+    flat: bool = False  # the crop is of one colour
 
     def confidence(self, expected_length: int = 0) -> float:
         """Eq. 1: the sum of the characters' confidences over the longer of the reading and the expected text."""
@@ -50,7 +52,7 @@ class Reading:
     @cached_property
     def features(self) -> list[float]:
         weakest, size = min(self.confidences, default=0), len(self.text)
-        return [1, logit(weakest), logit(self.confidence()), logit(self.path), math.log1p(size), float(size < 3)]
+        return [1, logit(weakest), logit(self.path), math.log1p(size), float(size < 3)]
 
     @cached_property
     def probability(self) -> float:
@@ -82,7 +84,7 @@ class Recognizer:
                 flat = np.ptp(crops.reshape(len(chunk), self._height * width, -1), axis=1).max(1) < 3
                 decoded = self._decode(*self._engine.run(self.name, crops=crops))
                 for index, reading, blank in zip(chunk, decoded, flat, strict=True):
-                    readings[index] = Reading() if blank else reading
+                    readings[index] = Reading(flat=True) if blank else reading
         return readings
 
     def _crop(self, image: Image, quad: Quad, width: int) -> Image:
@@ -90,15 +92,16 @@ class Recognizer:
         return cv2.cvtColor(crop, cv2.COLOR_GRAY2RGB) if self.sees_colour and crop.ndim == 2 else crop
 
     def _decode(self, best: Array, probability: Array) -> list[Reading]:
+        """Both are [batch, frames, 2]: each frame's two likeliest classes."""
         charset, frames, readings = self._card.charset, best.shape[1], []
-        for classes, chances in zip(best.tolist(), probability.tolist(), strict=True):
+        paths = _path_probability(best, probability, charset.index(""))
+        for classes, chances, path in zip(best[..., 0].tolist(), probability[..., 0].tolist(), paths, strict=True):
             letters: list[tuple[str, float, float]] = []
-            previous, start, path, peak = classes[0], 0, 1.0, 0.0
-            for frame, (current, chance) in enumerate(zip([*classes, -1], [*chances, 1.0], strict=True)):
-                if current != previous:
-                    letters += [(c, peak, (start + frame) / 2 / frames) for c in charset[previous]]
-                    previous, start, peak = current, frame, 0.0
-                peak, path = max(peak, chance), path * chance
+            start = 0
+            for current, run in groupby(classes):
+                stop = start + len(list(run))
+                letters += [(c, max(chances[start:stop]), (start + stop) / 2 / frames) for c in charset[current]]
+                start = stop
             while letters and letters[-1][0].isspace():
                 letters.pop()
             while letters and letters[0][0].isspace():
@@ -106,3 +109,15 @@ class Recognizer:
             text, confidences, positions = zip(*letters, strict=True) if letters else ((), (), ())
             readings.append(Reading("".join(text), confidences, positions, path, self._card.calibration))
         return readings
+
+
+def _path_probability(best: Array, probability: Array, blank: int) -> list[float]:
+    """Of the best path, counting a frame's runner-up too where it would only shift a letter."""
+    first, second = best[..., 0], best[..., 1]
+    padded = np.full((len(first), first.shape[1] + 2), blank)
+    padded[:, 1:-1] = first
+    before, after = padded[:, :-2], padded[:, 2:]
+    dispensable = (first == before) | (first == after) | ((first == blank) & (before != after))
+    splits_a_letter = (first == before) & (first == after)
+    harmless = dispensable & ~splits_a_letter & ((second == before) | (second == after) | (second == blank))
+    return list(np.minimum(probability[..., 0] + harmless * probability[..., 1], 1).prod(1, float).tolist())

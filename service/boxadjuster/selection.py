@@ -1,7 +1,6 @@
 """The learnt choice among a box's candidates, the input among them."""
 
 import math
-from difflib import SequenceMatcher
 
 import numpy as np
 
@@ -10,12 +9,20 @@ from boxadjuster.arrays import Array, Quad
 from boxadjuster.engines import Engine
 from boxadjuster.geometry import size
 from boxadjuster.recognizer import logistic, logit, plain
-from boxadjuster.subject import Subject
+from boxadjuster.subject import Candidate, Subject
 
 FEATURES = 27
-READING_WEIGHT = 0.25  # of a right reading, against IoU
-STAY = 0.02  # how much better than the input another candidate must be
-TRUSTED_WEIGHT = 1.0
+# The selector learns on synthetic scenes, where the agent is seldom wrong and clutter is easy to tell. These weights
+# correct for that on real images. They were chosen on the ICDAR 2015 development images.
+READABLE_WEIGHT = 0.25  # against IoU: the selector's own estimate that the reading is right
+READING_WEIGHT = 0.4  # the recognizer's
+CHANGE_WEIGHT = 1.0  # for giving up a surer reading
+WORD_GAINED = 0.3  # for running over a space into another word
+MOVE = 0.02
+EVIDENCE_WEIGHT = 1.5  # on the log-odds of `p_box`, for each unit of evidence up to 1.5: three sure letters
+BOX_PRIOR = -3.4
+TRUSTED_STAYS = 0.3
+SURE = 0.7
 
 
 def _edge_offsets(quad: Quad, other: Quad) -> list[float]:
@@ -67,9 +74,25 @@ def select(engine: Engine, subjects: list[Subject]) -> None:
     rows = iter(engine.run("selector", features=table)[0].tolist())
     for subject in subjects:
         for candidate in subject.candidates:
-            good, overlap, readable = map(logistic, next(rows))
-            candidate.p_box = good
-            candidate.utility = overlap + READING_WEIGHT * readable + STAY * (candidate is subject.origin)
-            if subject.trusted and FOREIGN not in candidate.reading.text:
-                likeness = SequenceMatcher(None, plain(candidate.reading.text), plain(subject.text)).ratio()
-                candidate.utility += TRUSTED_WEIGHT * likeness * candidate.reading.confidence(len(subject.text))
+            good, overlap, readable = next(rows)
+            candidate.p_box = logistic(
+                good + BOX_PRIOR + EVIDENCE_WEIGHT * min(max(candidate.reading.evidence, 0), 1.5)
+            )
+            candidate.utility = logistic(overlap) + READABLE_WEIGHT * logistic(readable)
+            candidate.utility += (_by_trusted_text if subject.trusted else _by_readings)(subject, candidate)
+
+
+def _by_readings(subject: Subject, candidate: Candidate) -> float:
+    new, old = candidate.reading, subject.origin.reading
+    worth = READING_WEIGHT * new.probability + MOVE * (candidate is not subject.origin)
+    if old.probability > SURE and plain(new.text) != plain(old.text):
+        worth -= CHANGE_WEIGHT * max(old.probability - new.probability, 0)
+        worth -= WORD_GAINED * old.probability * (new.text.count(" ") > old.text.count(" "))
+    return worth
+
+
+def _by_trusted_text(subject: Subject, candidate: Candidate) -> float:
+    """A person's box moves only to where their text is read exactly, and better than it was."""
+    exact = plain(candidate.reading.text) == plain(subject.text)
+    stays = candidate is subject.origin
+    return 4 + 2 * candidate.reading.probability + TRUSTED_STAYS * stays if exact else 2 * stays

@@ -1,5 +1,6 @@
 """The command line. Commands import their heavy modules when they run, so that each starts quickly."""
 
+import io
 import os
 import sys
 
@@ -24,6 +25,8 @@ app.add_typer(models.app, name="models")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file name may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="boxadjuster")
     except BoxAdjusterError as error:

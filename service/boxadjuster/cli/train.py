@@ -11,7 +11,7 @@ from boxadjuster.repository import SHIPPED, model_folders
 from boxadjuster_client import InputError
 
 _SYSTEM_FONTS = ("/usr/share/fonts", "/System/Library/Fonts", "/Library/Fonts", "C:/Windows/Fonts")
-_STEPS = {"crnn": 3000, "dense": 3000, "qlearning": 600, "selector": 2000}
+_STEPS = {"crnn": 3000, "dense": 3000, "selector": 3000, "qlearning": 400}
 _STAGES = (*_STEPS, "paper", "rlst")
 _SCENES_FOR_A_STEP = 8
 

@@ -26,13 +26,13 @@ class Engine(ABC):
     def run(self, model: str, **inputs: Array) -> list[Array]:
         """The model's outputs in its card's order, for a batch of any size above zero."""
         size, count = self.batch_size(model), len(next(iter(inputs.values())))
+        if size > 1 and count % 2:  # an odd row out would go through other kernels, which round differently
+            inputs = {name: np.concatenate([array, array[-1:]]) for name, array in inputs.items()}
         parts = [
-            self.infer(
-                model, {name: np.ascontiguousarray(array[start : start + size]) for name, array in inputs.items()}
-            )
-            for start in range(0, count, size)
+            self.infer(model, {name: np.ascontiguousarray(array[at : at + size]) for name, array in inputs.items()})
+            for at in range(0, count, size)
         ]
-        return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]
+        return [np.concatenate(outputs)[:count] for outputs in zip(*parts, strict=True)]
 
     @abstractmethod
     def batch_size(self, model: str) -> int: ...

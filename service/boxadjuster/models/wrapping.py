@@ -1,4 +1,4 @@
-"""Wraps a CTC model so that it takes uint8 crops and returns only each frame's best class."""
+"""Wraps a CTC model so that it takes uint8 crops and returns only each frame's two likeliest classes."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 from boxadjuster.engines.in_process import open_session
 from boxadjuster.repository import Card, ModelError, Tensor
 
-_OUTPUTS = {"best": Tensor(type="INT32", dims=[-1]), "probability": Tensor(type="FP32", dims=[-1])}
+_OUTPUTS = {"best": Tensor(type="INT32", dims=[-1, 2]), "probability": Tensor(type="FP32", dims=[-1, 2])}
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Conventions:
 
 
 def wrap(model: onnx.ModelProto, name: str, characters: list[str], given: Conventions) -> tuple[Card, bytes]:
+    if any(opset.version < 10 for opset in model.opset_import if not opset.domain):
+        raise ModelError(f"{name} is in an ONNX opset older than 10: export it again")
     session = open_session(model.SerializeToString(), name)
     source, *others = session.get_inputs()
     shape = [size if isinstance(size, int) else -1 for size in source.shape]
@@ -87,15 +89,14 @@ def _rewire(
     scores = graph.output[0].name
     scores = node("Transpose", scores, perm=[1, 0, 2]) if frames_first else scores
     scores = scores if is_probability else node("Softmax", scores, axis=2)
-    best = node("ArgMax", scores, axis=2, keepdims=1)
-    node("Flatten", node("GatherElements", scores, best, axis=2), output="probability", axis=1)
-    node("Flatten", node("Cast", best, to=TensorProto.INT32), output="best", axis=1)
+    nodes.append(helper.make_node("TopK", [scores, constant([2], np.int64)], ["probability", "wrap/best"], axis=2))
+    node("Cast", "wrap/best", output="best", to=TensorProto.INT32)
 
     inputs = [
         helper.make_tensor_value_info("crops", TensorProto.UINT8, ["batch", *(d if d > 0 else "width" for d in dims)])
     ]
     kinds = {"best": TensorProto.INT32, "probability": TensorProto.FLOAT}
-    outputs = [helper.make_tensor_value_info(name, kind, ["batch", "frames"]) for name, kind in kinds.items()]
+    outputs = [helper.make_tensor_value_info(name, kind, ["batch", "frames", 2]) for name, kind in kinds.items()]
     model.graph.CopyFrom(helper.make_graph(nodes, card.name, inputs, outputs, graph.initializer))
     del model.metadata_props[:]
     return bytes(model.SerializeToString())

@@ -96,11 +96,22 @@ class BoxDQN(nn.Module):
         return pixels, self.background(standardise(functional.avg_pool2d(pixels, 2))).reshape(-1, 2, TOKEN)
 
     def decide(
-        self, survey: tuple[Tensor, Tensor], ends: Tensor, origin: Tensor, length: Tensor, history: Tensor
+        self,
+        survey: tuple[Tensor, Tensor],
+        ends: Tensor,
+        origin: Tensor,
+        length: Tensor,
+        history: Tensor,
+        first: bool = False,
     ) -> Decision:
-        """One look. `ends` and `origin` (the input box) are [batch, end, corner, xy]; `length` is [batch, end]."""
+        """One look. `ends` and `origin` (the input box) are [batch, end, corner, xy]; `length` is [batch, end].
+
+        At a block's `first` look the foreground is the middle of the window, which needs no sampling.
+        """
         pixels, background = survey
-        columns = self.foreground(standardise(self._sample(pixels, ends)))
+        top, left = ((outer - inner) // 2 for outer, inner in zip(WINDOW, _FOREGROUND, strict=True))
+        view = pixels[:, :, top:-top, left:-left] if first else self._sample(pixels, ends)
+        columns = self.foreground(standardise(view))
         span = (length - ends[..., 0].mean(2).sum(1, keepdim=True)).clamp(0.1, 30)[..., None]
         place = [(ends - origin).flatten(2).clamp(-4, 4), ends.flatten(2), torch.log(span), 1 / (span + 0.5)]
         foreground = self.summary(columns).reshape(-1, 2, TOKEN) + self.coordinates(torch.cat(place, -1))
@@ -132,8 +143,8 @@ class BoxDQN(nn.Module):
         """A block of steps: the ends after each, the last step's value, each step's traits, and the history."""
         survey, ends = self.survey(windows), at_rest(origin)
         path, traits = [], []
-        for _ in range(BLOCK_STEPS):
-            decision = self.decide(survey, ends, origin, length, history)
+        for step in range(BLOCK_STEPS):
+            decision = self.decide(survey, ends, origin, length, history, first=step == 0)
             ends, history = act(ends, self.greedy(decision.preferences)), decision.history
             path.append(ends)
             traits.append(decision.traits)

@@ -14,7 +14,7 @@ CARD = Card(
     kind="recognizer",
     about="The shipped recognizer, for printable ASCII",
     inputs={"crops": Spec(type="UINT8", dims=[HEIGHT, -1])},
-    outputs={"best": Spec(type="INT32", dims=[-1]), "probability": Spec(type="FP32", dims=[-1])},
+    outputs={"best": Spec(type="INT32", dims=[-1, 2]), "probability": Spec(type="FP32", dims=[-1, 2])},
     charset=CHARSET,
     classes=len(CHARSET),
 )
@@ -42,6 +42,6 @@ class CRNN(nn.Module):
         return logits.float()
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
-        """Each frame's best class and its probability, as [batch, frames]."""
-        probability, best = self.logits(crops).transpose(0, 1).softmax(-1).max(-1)
+        """Each frame's two likeliest classes and their probabilities, as [batch, frames, 2]."""
+        probability, best = self.logits(crops).transpose(0, 1).softmax(-1).topk(2)
         return best.int(), probability

@@ -129,7 +129,7 @@ class Recipe:
         def losses(rng: random.Random) -> Iterator[tuple[torch.Tensor, dict[str, float]]]:
             return q_losses(model, rng, self.examples(rng, 0.3, 0.1, 16 * steps), recognizers)
 
-        self._fit("qlearning", model, boxdqn.CARD, losses, Schedule(steps, rate=6e-5, cooldown=1))
+        self._fit("qlearning", model, boxdqn.CARD, losses, Schedule(steps, rate=2e-5, cooldown=1))
 
     def selector(self, steps: int) -> None:
         model, rng = self._network(selector.Selector, selector.CARD, fresh=True), random.Random(f"{self.seed}/selector")

@@ -29,9 +29,9 @@ def dense_losses(
         ends, history, loss = at_rest(block.origin), block.history, torch.zeros((), device=device)
         with mixed_precision(device):
             survey = model.survey(block.windows)
-        for _ in range(BLOCK_STEPS):
+        for step in range(BLOCK_STEPS):
             with mixed_precision(device):
-                decision = model.decide(survey, ends, block.origin, block.length, history)
+                decision = model.decide(survey, ends, block.origin, block.length, history, first=step == 0)
             moved = act(ends, model.greedy(decision.preferences.detach()))
             gain = overlap(moved, block.goal, block.length) - overlap(ends, block.goal, block.length)
             value = 20 * functional.mse_loss(decision.value, gain * labels[:, 0])

@@ -9,7 +9,7 @@ from boxadjuster_client.errors import LabelError
 from boxadjuster_client.formats.base import LabelFile
 from boxadjuster_client.formats.icdar2015 import is_confidence
 from boxadjuster_client.formats.mlt import SCRIPTS
-from boxadjuster_client.formats.rows import Row
+from boxadjuster_client.formats.rows import Row, rows_of
 from boxadjuster_client.formats.totaltext import polygon_size
 
 _ENOUGH_ROWS = 2_000
@@ -36,8 +36,8 @@ def row_format(files: Iterable[LabelFile]) -> str:
     first: dict[str, tuple[LabelFile, int]] = {}
     for file in files:
         with suppress(LabelError):  # reported when the file is read
-            for number, line in file.lines():
-                for trait in _traits(Row.parse(line)):
+            for number, row in rows_of(file).items():
+                for trait in _traits(row):
                     counts[trait] += 1
                     first.setdefault(trait, (file, number))
         if counts["quad"] + counts["rectangle"] > _ENOUGH_ROWS and (counts["polygon"] or not counts["pentagon"]):

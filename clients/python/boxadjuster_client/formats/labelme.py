@@ -9,10 +9,14 @@ from boxadjuster_client import shapes
 from boxadjuster_client.formats.base import Format, LabelFile, Page, Region, declared_size, region
 
 _BOXES = {"polygon", "rectangle", "rotation", "quadrilateral"}
+_OTHERS = {"circle", "cuboid", "line", "linestrip", "mask", "point", "points"}
 
 
 def _is_box(shape: Any) -> bool:
-    return (shape.get("shape_type") or "polygon") in _BOXES
+    kind = shape.get("shape_type") or "polygon"
+    if kind not in _BOXES | _OTHERS:
+        raise ValueError(f"shape_type is {kind!r}, not one of {', '.join(sorted(_BOXES | _OTHERS))}")
+    return kind in _BOXES
 
 
 def _text_key(shape: Any) -> str:

@@ -42,6 +42,20 @@ class Row:
         return self.separator.join(self.fields[start:stop]).strip()
 
 
+def rows_of(file: LabelFile) -> dict[int, Row]:
+    """By line number, without what spreadsheets add: rows of bare separators, and empty cells at the ends of rows."""
+    rows = {number: Row.parse(line) for number, line in file.lines() if line.strip(",; \t")}
+    padded = len(rows) > 2 and len({len(row.fields) for row in rows.values()}) == 1
+    if padded and sum(not row.fields[-1].strip() for row in rows.values()) > len(rows) / 2:
+        for row in rows.values():
+            while not row.fields[-1].strip():
+                row.fields.pop()
+    elif len(rows) > 2 and not any(row.fields[-1].strip() for row in rows.values()):
+        for row in rows.values():
+            row.fields.pop()
+    return rows
+
+
 def unquote(tail: str) -> str:
     """ICDAR quotes with backslashes, spreadsheets with doubled quotes."""
     if re.fullmatch(r'"(?:[^"\\]|""|\\.)*\\?"', tail):
@@ -87,10 +101,9 @@ class RowFormat(Format):
 
     def read(self, file: LabelFile) -> Iterator[Page]:
         regions = []
-        for number, line in file.lines():
-            if line.strip(",; \t"):  # spreadsheets save an empty row as bare separators
-                with file.reading(f"line {number}"):
-                    regions.append(self.parse(Row.parse(line)))
+        for number, row in rows_of(file).items():
+            with file.reading(f"line {number}"):
+                regions.append(self.parse(row))
         yield image_page(file, regions)
 
     def write(self, pages: Iterable[Page], original: LabelFile | None = None) -> Iterator[str]:
