@@ -1,0 +1,160 @@
+"""Rebuilds the tables of docs/quality.md and docs/papers.md.
+
+    python benchmarks/quality.py DATA SCORER [--models DIR] [--only NAME ...]
+
+DATA holds the data sets that docs/quality.md lists. SCORER is the independent scoring script, which needs
+rapidocr-onnxruntime 1.4.4 for its judge.
+"""
+
+import argparse
+import hashlib
+import importlib.util
+import json
+import shutil
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import onnxruntime
+from inputs import detect_again, draw_screens, with_margin, without_text
+
+from boxadjuster.engines import open_engine
+from boxadjuster.jobs.job import Job
+from boxadjuster.jobs.log import read_log
+from boxadjuster.policies import paper
+from boxadjuster.refiner import Refiner
+from boxadjuster.workers import Workers
+from boxadjuster_client import Options
+
+KEEP_ALL = {"keep_above": 0, "drop_below": 0}
+
+
+def one_thread() -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return options
+
+
+class Bench:
+    def __init__(self, data: Path, scorer: Path, models: Path | None, cache: Any, scratch: Path) -> None:
+        self.data, self.dev, self.scratch = data, data / "icdar2015/dev", scratch
+        self.workers = Workers(Refiner(open_engine(models)))
+        spec = importlib.util.spec_from_file_location("score", scorer)
+        assert spec and spec.loader
+        self.scorer: Any = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(self.scorer)
+        # Only to spare time: the judge reads each box once, on one thread, and each outline is built once.
+        with patch("onnxruntime.InferenceSession", partial(onnxruntime.InferenceSession, sess_options=one_thread())):
+            judge = self.scorer.Judge()
+        read, shape, shapes = judge.read, self.scorer.shape, dict[bytes, Any]()
+
+        def remembered(image: Any, points: Any) -> Any:
+            key = hashlib.sha256(image[::37, ::37].tobytes() + points.tobytes()).hexdigest()
+            if key not in cache:
+                cache[key] = read(image, points)
+            return cache[key]
+
+        judge.read, self.scorer.Judge = remembered, lambda: judge
+        self.scorer.shape = lambda quad: shapes.get(quad.tobytes()) or shapes.setdefault(quad.tobytes(), shape(quad))
+
+    def folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.scratch))
+
+    def score(self, root: Path, before: Path, after: Path) -> dict[str, Any]:
+        return dict(self.scorer.score(root / "images", root / "gt", before, after, root.name == "totaltext"))
+
+    def refine(self, root: Path, labels: Path | str, text: Any = "hint", **options: Any) -> dict[str, Any]:
+        out, start = self.folder(), time.perf_counter()
+        job = Job(root / "images", root / labels, out, Options(**options), text=text)
+        summary = job.run(self.workers)
+        assert not summary.errors, summary.errors
+        milliseconds = round(1e3 * (time.perf_counter() - start) / summary.counts["inputs"], 2)
+        log = shutil.move(job.destination.log, self.folder())
+        return self.score(root, root / labels, out) | self.from_log(root, Path(log)) | {"ms_per_box": milliseconds}
+
+    def from_log(self, root: Path, log: Path) -> dict[str, float]:
+        """What the label files do not show: reliable texts, and which boxes on no text were dropped."""
+        s, n, truths = self.scorer, Counter[str](), self.scorer.by_stem(root / "gt")
+        quality, recall = [], []
+        for record in read_log(log):
+            truth = s.read_rows(truths[record.image.split(".jpg")[0].removesuffix(".png")], root.name == "totaltext")
+            kept = [box for box in record.result.boxes if box.verdict == "keep"]
+            pairs = s.match(truth, [(np.float32(box.points), box.text) for box in kept])[0]
+            for index, text in pairs:
+                box = kept[index]
+                n.update(
+                    kept=1, reliable=box.text_reliable, right=box.text_reliable and s.plain(box.text) == s.plain(text)
+                )
+            if legible := sum(text != s.IGNORE for _, text in truth):
+                quality.append(record.result.quality)
+                recall.append(len(pairs) / legible)
+            any_text = s.union_all([s.shape(quad) for quad, _ in truth])
+            dropped = {source for box in record.result.boxes if box.verdict == "drop" for source in box.sources}
+            for index, given in enumerate(record.boxes):
+                if not s.shape(np.float32(given.points)).intersects(any_text):
+                    n.update(off_text=1, off_text_dropped=index in dropped)
+        shares = {
+            "reliable": ("reliable", "kept"),
+            "reliable_right": ("right", "reliable"),
+            "no_text_dropped": ("off_text_dropped", "off_text"),
+        }
+        figures = {name: round(100 * n[part] / max(n[whole], 1), 1) for name, (part, whole) in shares.items()}
+        halves = np.array_split(np.array(recall)[np.argsort(quality)], 2)
+        return figures | {
+            f"recall_at_{name}_quality": round(100 * float(half.mean()), 1)
+            for name, half in zip(("low", "high"), halves, strict=True)
+        }
+
+    def cases(self) -> Iterator[tuple[str, Callable[[], dict[str, Any]]]]:
+        dev, sroie, total = self.dev, self.data / "sroie", self.data / "totaltext"
+        yield "jitter", lambda: self.refine(dev, "jitter")
+        yield "spotter", lambda: self.refine(dev, "spotter")
+        yield "spotter-word", lambda: self.refine(dev, "spotter", unit="word")
+        yield "spotter-text-word", lambda: self.refine(dev, "spotter_text", unit="word")
+        yield "human", lambda: self.refine(dev, without_text(dev / "gt", self.folder()))
+        yield "human-trusted", lambda: self.refine(dev, "gt", "trusted")
+        yield "sroie-human", lambda: self.refine(sroie, without_text(sroie / "gt", self.folder()))
+        yield "sroie-jitter", lambda: self.refine(sroie, "jitter")
+        yield "mtwi-jitter", lambda: self.refine(self.data / "mtwi", "jitter")
+        yield "totaltext-jitter", lambda: self.refine(total, "jitter")
+        yield "totaltext-trusted", lambda: self.refine(total, "gt", "trusted")
+        yield "second-detector", lambda: self.refine(dev, detect_again(dev / "images", self.folder()), unit="word")
+        yield "screen", lambda: self.refine(draw_screens(self.folder()), "tight")
+        yield "only-moving", lambda: self.refine(dev, "spotter", **KEEP_ALL)
+        yield "moving-and-splitting", lambda: self.refine(dev, "spotter", unit="word", **KEEP_ALL)
+        for labels in ("jitter", "spotter"):
+            yield f"margin-{labels}", lambda f=dev / labels: self.score(dev, f, with_margin(f, self.folder()))  # type: ignore[misc]
+            for policy in ("grid", "paper", "rlst"):
+                yield f"{policy}-{labels}", lambda f=labels, p=policy: self.refine(dev, f, policy=p)  # type: ignore[misc]
+        for steps in (5, 10, 40):
+            yield (
+                f"paper-{steps}-steps",
+                patch.object(paper, "STEPS", steps)(lambda: self.refine(dev, "jitter", policy="paper")),
+            )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("scorer", type=Path)
+    parser.add_argument("--models", type=Path)
+    parser.add_argument("--only", nargs="+", metavar="NAME")
+    parser.add_argument("--cache", type=Path, default=".judge-readings", help="spares reading a crop twice")
+    arguments = parser.parse_args()
+    cache = json.loads(arguments.cache.read_text()) if arguments.cache.exists() else {}
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(arguments.data.resolve(), arguments.scorer, arguments.models, cache, Path(scratch))
+        for name, run in bench.cases():
+            if not arguments.only or name in arguments.only:
+                print(json.dumps({"case": name, **run()}), flush=True)
+                arguments.cache.write_text(json.dumps(cache))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+import itertools
+import time
+
+import httpx
+import numpy as np
+import pytest
+
+import boxadjuster_client as ba
+from drawing import MARKET, ROUGH_MARKET, SIGN, SIGN_PNG, iou
+
+EMPTY = {"width": 1, "height": 1, "model_version": "v", "quality": 1, "boxes": []}
+
+
+def scripted(*replies, **options):
+    """A client whose transport gives these replies in turn, and the requests that it got."""
+    requests, script = [], iter(replies)
+
+    def answer(request):
+        requests.append(request)
+        if isinstance(reply := next(script), Exception):
+            raise reply
+        return reply
+
+    return ba.Client(transport=httpx.MockTransport(answer), **options), requests
+
+
+def test_every_kind_of_image_and_box_gives_one_result(service, tmp_path):
+    (tmp_path / "ä b.png").write_bytes(SIGN_PNG)
+    images = [tmp_path / "ä b.png", str(tmp_path / "ä b.png"), SIGN_PNG, SIGN, np.asarray(SIGN)]
+    boxes = [
+        [ROUGH_MARKET],
+        np.array([ROUGH_MARKET]),
+        [{"points": ROUGH_MARKET}],
+        [ba.Box(points=ROUGH_MARKET)],
+        [np.ravel(ROUGH_MARKET)],
+    ]
+    with ba.Client(service.url) as client:
+        first, *others = map(client.refine, images, boxes)
+    assert others == [first] * 4
+    assert first.boxes[0].text == "MARKET" and iou(first.boxes[0].points, MARKET) > 0.8
+
+
+def test_refine_many_keeps_order_and_draws_only_a_little_ahead(service):
+    drawn = itertools.count()
+    samples = ((SIGN_PNG, [{"points": MARKET, "id": number}]) for number in drawn)
+    with ba.Client(service.url) as client:
+        results = list(itertools.islice(client.refine_many(samples, concurrency=4), 30))
+    assert [result.boxes[0].id for result in results] == list(range(30))
+    assert next(drawn) < 40
+
+
+def test_a_bad_sample_raises_or_takes_its_place(service):
+    samples = [(b"junk", []), (SIGN_PNG, [])]
+    with ba.Client(service.url) as client:
+        bad, good = client.refine_many(samples, return_errors=True)
+        with pytest.raises(ba.InputError, match="not an image"):
+            list(client.refine_many(samples))
+    assert isinstance(bad, ba.InputError) and good.width == SIGN.width
+
+
+def test_it_retries_and_waits_as_long_as_it_is_told(monkeypatch):
+    waits = []
+    monkeypatch.setattr(time, "sleep", waits.append)
+    busy = httpx.Response(429, headers={"Retry-After": "7"})
+    client, requests = scripted(
+        httpx.ConnectError("no"), httpx.ReadTimeout("no"), busy, httpx.Response(200, json=EMPTY), api_key="k"
+    )
+    assert client.refine(b"x", []).model_version == "v"
+    assert waits[0] < waits[1] < 7 <= waits[2]
+    assert requests[-1].headers["Authorization"] == "Bearer k"
+
+
+@pytest.mark.parametrize(
+    ("status", "kind"),
+    [
+        (401, ba.AuthenticationError),
+        (413, ba.LimitError),
+        (422, ba.InputError),
+        (500, ba.ServerError),
+        (503, ba.UnavailableError),
+    ],
+)
+def test_errors_are_typed_and_carry_the_cause(status, kind):
+    client, requests = scripted(httpx.Response(status, json={"detail": "the cause"}), patience=0)
+    with pytest.raises(kind, match="the cause"):
+        client.refine(b"x", [])
+    assert len(requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("image", "boxes", "options", "message"),
+    [
+        (np.zeros((4, 4), float), [], {}, "uint8"),
+        ("missing.jpg", [], {}, "missing.jpg"),
+        (b"x", [[1, 2, 3]], {}, r"boxes\[0\].points"),
+        (b"x", [], {"unit": "line"}, "options.unit"),
+        (b"x", [], {"units": "word"}, "options.units"),
+    ],
+)
+def test_bad_input_is_refused_before_sending(image, boxes, options, message):
+    with pytest.raises(ba.InputError, match=message):
+        scripted()[0].refine(image, boxes, **options)

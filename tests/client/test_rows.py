@@ -1,0 +1,137 @@
+"""The ICDAR-like formats, as people and tools really save them."""
+
+import pytest
+
+from boxadjuster_client import LabelError
+from boxadjuster_client.formats import find_label_files
+from drawing import rectangle
+
+QUAD = "0,0,60,0,60,20,0,20"
+CORNERS = rectangle(0, 0, 60, 20)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="gt_a.txt", format=None):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        (file,) = find_label_files(tmp_path / name, format)
+        (page,) = file.pages()
+        return file.format.name, page
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"{QUAD},EXIT",
+        f"\ufeff{QUAD},EXIT\r\n",
+        f"{QUAD},EXIT\r",
+        f"\n\n{QUAD},EXIT  \n \n,,,,\n",
+        "0.0,0.0,60.0,-0,6e1,+20,.0,20.,EXIT",
+        " 0, 0, 60, 0, 60, 20, 0, 20, EXIT",
+        "0;0;60;0;60;20;0;20;EXIT",
+        "0\t0\t60\t0\t60\t20\t0\t20\tEXIT",
+        "0 0 60 0  60 20 0 20 EXIT",
+        '"0","0","60","0","60","20","0","20","EXIT"',
+    ],
+)
+def test_every_spelling_of_a_row_reads_the_same(read, content):
+    name, page = read(content)
+    assert (name, [(r.points, r.text) for r in page.regions]) == ("icdar2015", [(CORNERS, "EXIT")])
+
+
+@pytest.mark.parametrize(
+    ("tail", "text"),
+    [
+        ("$1,250", "$1,250"),
+        ("1,250", "1,250"),
+        ("1,000,000", "1,000,000"),
+        ("2024", "2024"),
+        ("007", "007"),
+        ("12, JALAN 7/4,KAWASAN", "12, JALAN 7/4,KAWASAN"),
+        ('"a, b"', "a, b"),
+        ('"say ""hi"""', 'say "hi"'),
+        (r'"say \"hi\""', 'say "hi"'),
+        ('5" nail', '5" nail'),
+        ('"A" or "B"', '"A" or "B"'),
+        (",", ","),
+        ("NaN", "NaN"),
+        ("薄利汽配", "薄利汽配"),
+    ],
+)
+def test_text_survives_whole(read, tail, text):
+    name, page = read(f"{QUAD},{tail}\n")
+    assert (name, page.regions[0].points, page.regions[0].text) == ("icdar2015", CORNERS, text)
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "text", "score"),
+    [
+        ('0, 0, 60, 20, "EXIT"', "icdar2013", "EXIT", None),
+        ('0 0 60 20 "NO EXIT"', "icdar2013", "NO EXIT", None),
+        (f"{QUAD},Latin,a,b", "mlt", "a,b", None),
+        (f"{QUAD},0.97", "icdar-score-text", "", 0.97),
+        (f"{QUAD},0.97,25", "icdar-score-text", "25", 0.97),
+        (f"{QUAD},a,b,0.97", "icdar-text-score", "a,b", 0.97),
+        (
+            "x: [[0 60\n 60 0]], y: [[0 0 20 20]], ornt: [u'h'], transcriptions: [u\"it's\"]",
+            "totaltext-original",
+            "it's",
+            None,
+        ),
+    ],
+)
+def test_the_dialect_is_recognised(read, content, name, text, score):
+    found, page = read(content, "res_a.txt")
+    assert (found, page.regions[0].points, page.regions[0].text, page.regions[0].score) == (name, CORNERS, text, score)
+
+
+@pytest.mark.parametrize(
+    ("tails", "texts"),
+    [
+        (["A,", "B,C,", "D,,"], ["A", "B,C", "D,"]),
+        (["A,,", "B,C,D", "E,,"], ["A", "B,C,D", "E"]),
+        (["A,", "B", "C,"], ["A,", "B", "C,"]),
+    ],
+)
+def test_empty_cells_that_a_spreadsheet_adds_are_no_part_of_the_text(read, tails, texts):
+    assert [r.text for r in read("".join(f"{QUAD},{tail}\n" for tail in tails))[1].regions] == texts
+
+
+def test_one_polygon_makes_a_set_polygons(tmp_path):
+    (tmp_path / "a.txt").write_text(f"{QUAD},1862\n")
+    (tmp_path / "b.txt").write_text("0,0,30,2,60,0,60,20,30,22,0,20,1,250\n0,0,9,0,9,9,0,9,#")
+    a, b = (next(file.pages()) for file in find_label_files(tmp_path))
+    assert [(len(r.points), r.label) for r in a.regions + b.regions] == [(4, "1862"), (6, "1,250"), (4, "###")]
+
+
+@pytest.mark.parametrize(("tail", "text"), [("0.97", "0.97"), ("10,25", "10,25")])
+def test_an_ambiguous_row_is_refused_until_the_format_is_named(read, tail, text):
+    with pytest.raises(LabelError, match=r"gt_a\.txt, line 1: .* may be .*--from icdar2015"):
+        read(f"{QUAD},{tail}")
+    assert read(f"{QUAD},{tail}", format="icdar2015")[1].regions[0].text == text
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (f"{QUAD},A\n\n0,0,60,0,60,20,0,EXIT\n", "line 3: expected 8 coordinates, found 7 and then 'EXIT'"),
+        (f"x1,y1,x2,y2,x3,y3,x4,y4\n{QUAD}", "line 1: expected 8 coordinates, found 0"),
+        (f"{QUAD},A\n{QUAD},café".encode("cp1252"), "line 2: the file is not UTF-8"),
+        (f"{QUAD},A".encode("utf-16"), "line 1: the file is not UTF-8"),
+        (f"{QUAD},{'x' * 2001}", "line 1: box.text: String should have at most 2000"),
+    ],
+)
+def test_an_error_names_the_file_and_the_line(read, content, message):
+    with pytest.raises(LabelError, match=f"gt_a.txt, {message}"):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("name", "tail", "by_a_person"),
+    [("gt_a.txt", ",A", True), ("a.csv", ",A", True), ("res_a.txt", ",A", False), ("a.txt", ",0.9,A", False)],
+)
+def test_only_annotations_without_scores_are_a_persons(read, name, tail, by_a_person):
+    page = read(QUAD + tail, name)[1]
+    assert (page.image, page.by_a_person) == ("a", by_a_person)

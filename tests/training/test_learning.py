@@ -1,0 +1,149 @@
+import random
+from itertools import islice
+
+import numpy as np
+import pytest
+import torch
+
+from boxadjuster.engines import open_engine
+from boxadjuster.geometry import iou
+from boxadjuster.recognizer import Reading
+from boxadjuster.repository import SHIPPED, ModelError
+from boxadjuster.rollout import roll_out
+from boxadjuster.training import boxdqn, crnn
+from boxadjuster.training.examples import Example
+from boxadjuster.training.export import check_parity, export, load_weights, to_onnx
+from boxadjuster.training.mistakes import jitter
+from boxadjuster.training.replay import ReplayMemory, TargetNetwork, confidences
+from boxadjuster.training.run import Schedule, fit
+from boxadjuster.training.selector import Selector, selector_losses
+from boxadjuster.training.train_dense import dense_losses
+from boxadjuster_client import InputError
+from drawing import EXAMPLES, rectangle
+from servers import cli
+
+
+def bars(rng):
+    """The toy task: a dark bar on a light ground, which the box must fit."""
+    while True:
+        image, (width, height) = np.full((80, 220), 220, np.uint8), (rng.randint(40, 100), rng.randint(14, 24))
+        image[30 : 30 + height, 60 : 60 + width] = 40
+        yield Example(image, np.float32(rectangle(60, 30, 60 + width, 30 + height)) - 0.5, "bar")
+
+
+def test_the_agent_learns_a_toy_task_and_its_export_plays_it(tmp_path):
+    torch.manual_seed(0)
+    model, rng = boxdqn.BoxDQN(), random.Random(1)
+    fit(model, lambda rng: dense_losses(model, rng, bars(rng)), Schedule(120, rate=6e-3), tmp_path / "toy.pt")
+    export(model, boxdqn.CARD, tmp_path / "models")
+    cases = [(bar, jitter(rng, bar.quad, 0.4, 0.15, 0.05)) for bar in islice(bars(rng), 60)]
+    episodes = roll_out(open_engine(tmp_path / "models"), [(bar.image, start) for bar, start in cases])
+    before, after = (
+        np.mean([iou(bar.quad, e.path[i]) for (bar, _), e in zip(cases, episodes, strict=True)]) for i in (0, -1)
+    )
+    assert before < 0.72 and after > 0.85
+
+
+def test_an_action_towards_a_goal_reaches_it():
+    torch.manual_seed(0)
+    ends, goal = boxdqn.at_rest(torch.zeros(2, 50, 2, 2, 2)) + 0.1 * torch.randn(2, 50, 2, 2, 2)
+    assert torch.allclose(boxdqn.act(ends, boxdqn.action_towards(ends, goal)), goal, atol=1e-5)
+
+
+def test_the_parity_check_fails_on_a_mismatch():
+    model = load_weights(crnn.CRNN(), SHIPPED / "crnn")
+    graph = to_onnx(model, crnn.CARD)
+    check_parity(model, crnn.CARD, graph)
+    with torch.no_grad():
+        model.classify.bias[0] -= 2
+    with pytest.raises(ModelError, match="disagrees with torch"):
+        check_parity(model, crnn.CARD, graph)
+
+
+@pytest.mark.parametrize(("kind", "card"), [(crnn.CRNN, crnn.CARD), (boxdqn.BoxDQN, boxdqn.CARD)])
+def test_the_shipped_graphs_are_the_shipped_weights(kind, card):
+    check_parity(load_weights(kind(), SHIPPED / card.name), card, (SHIPPED / card.name / "1/model.onnx").read_bytes())
+
+
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
+    table, schedule = (torch.rand(99, 27), torch.rand(99, 3)), Schedule(30, checkpoint_every=10)
+
+    def train(folder, breaks_at=None, schedule=schedule):
+        torch.manual_seed(0)
+        model, steps = Selector(), iter(range(99))
+
+        def losses(rng):
+            for loss in selector_losses(model, rng, table):
+                if next(steps) == breaks_at:
+                    raise KeyboardInterrupt
+                yield loss
+
+        fit(model, losses, schedule, tmp_path / folder / "run.pt")
+        return torch.nn.utils.parameters_to_vector(model.parameters())
+
+    with pytest.raises(KeyboardInterrupt):
+        train("broken", breaks_at=15)
+    assert torch.equal(train("broken", breaks_at=25), train("whole"))  # 20 steps are left, so it does not break again
+    with pytest.raises(InputError, match="other settings"):
+        train("whole", schedule=Schedule(40))
+
+
+def test_a_checkpoint_cannot_run_code(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    torch.save({"schedule": Trap()}, tmp_path / "run.pt")
+    with pytest.raises(Exception, match="Weights only"):
+        fit(Selector(), None, Schedule(1), tmp_path / "run.pt")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_replay_forgets_the_oldest_and_the_target_lags():
+    memory, online = ReplayMemory(4), torch.nn.Linear(1, 1)
+    for start in (0, 3):
+        memory.add(torch.arange(start, start + 3))
+    assert set(memory.sample(200)[0].tolist()) == {2, 3, 4, 5}
+    target, seen = TargetNetwork(online, period=2), []
+    for value in range(4):
+        torch.nn.init.constant_(online.bias, value)
+        seen.append(target.get().bias.item())
+    assert seen == [0, 0, 2, 2]
+
+
+def test_the_reward_averages_eq_1_over_recognizers():
+    class Reads:
+        def __init__(self, reading):
+            self.read = lambda boxes: [reading] * len(boxes)
+
+    quad = np.float32(rectangle(0, 0, 40, 10))
+    both = Reads(Reading("EXIT", [1] * 4)), Reads(Reading("EX", [1, 0.6]))
+    assert confidences(both, [Example(None, quad, "EXIT")] * 2, np.stack([quad, quad[::-1]])) == pytest.approx([0.7, 0])
+
+
+def test_every_stage_runs_on_unlabelled_images_and_writes_a_repository_that_refines(scenes, tmp_path, refiner):
+    stages = [
+        word
+        for name in ("crnn=4", "dense=4", "qlearning=4", "selector=300", "paper=8", "rlst=4")
+        for word in ("--stage", name)
+    ]
+    command = [
+        "train",
+        EXAMPLES / "images",
+        EXAMPLES / "boxes",
+        "--scenes",
+        scenes,
+        "--out",
+        tmp_path / "mine",
+        *stages,
+    ]
+    done = cli(*command)
+    assert done.returncode == 0, done.stderr[-2000:]
+    assert int(done.stdout.split()[0]) > 40  # words harvested
+    cards = open_engine(tmp_path / "mine").cards
+    assert all(card.digest != refiner.engine.cards[name].digest for name, card in cards.items())
+    assert cli(*command).returncode == 0 and open_engine(tmp_path / "mine").cards == cards
+    refined = cli(
+        "refine", EXAMPLES / "images", EXAMPLES / "boxes", "--out", tmp_path / "out", "--models", tmp_path / "mine"
+    )
+    assert int(refined.stdout.split("Verdicts: ")[1].split()[0]) > 120
