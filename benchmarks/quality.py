@@ -25,6 +25,7 @@ import onnxruntime
 from inputs import detect_again, draw_screens, with_margin, without_text
 
 from boxadjuster.engines import open_engine
+from boxadjuster.jobs.images import bare
 from boxadjuster.jobs.job import Job
 from boxadjuster.jobs.log import read_log
 from boxadjuster.policies import paper
@@ -83,7 +84,7 @@ class Bench:
         s, n, truths = self.scorer, Counter[str](), self.scorer.by_stem(root / "gt")
         quality, recall = [], []
         for record in read_log(log):
-            truth = s.read_rows(truths[record.image.split(".jpg")[0].removesuffix(".png")], root.name == "totaltext")
+            truth = s.read_rows(truths[bare(record.image)], root.name == "totaltext")
             kept = [box for box in record.result.boxes if box.verdict == "keep"]
             pairs = s.match(truth, [(np.float32(box.points), box.text) for box in kept])[0]
             for index, text in pairs:
