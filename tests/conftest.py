@@ -4,12 +4,14 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from PIL import ImageFont
 
 import servers
 from boxadjuster.engines import open_engine
 from boxadjuster.imaging import decode
 from boxadjuster.refiner import Refiner
 from boxadjuster.repository import SHIPPED
+from boxadjuster.synthesis.dataset import write_scenes
 from boxadjuster_client import Options
 from boxadjuster_client.schemas import as_boxes
 from drawing import EXAMPLES, ROUGH_MARKET, ROUGH_STATION, SIGN_PNG, encoded, row
@@ -83,3 +85,18 @@ def many(tmp_path_factory):
     done = servers.cli("refine", root / "images", root / "labels", "--out", root / "out")
     assert done.returncode == 0, done.stderr
     return root / "images", root / "labels", root / "out"
+
+
+@pytest.fixture(scope="session")
+def fonts(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fonts")
+    (folder / "pillow.ttf").write_bytes(ImageFont.load_default(20).font_bytes)
+    (folder / "broken.ttf").write_bytes(b"not a font")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def scenes(fonts, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scenes")
+    write_scenes(folder, 200, [fonts], [], seed=1)
+    return folder

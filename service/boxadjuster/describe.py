@@ -1,5 +1,6 @@
 """Writes up a refined box for the reply."""
 
+import math
 from typing import Any
 
 from boxadjuster.alphabet import FOREIGN
@@ -7,7 +8,7 @@ from boxadjuster.arrays import Quad
 from boxadjuster.geometry import size, turned
 from boxadjuster.recognizer import Recognizer, logistic, logit, plain
 from boxadjuster.subject import Subject
-from boxadjuster_client import Box, Options, RefinedBox
+from boxadjuster_client import Box, Options, RefinedBox, shapes
 from boxadjuster_client.schemas import IGNORE, Point
 
 # How far a spotter's own output shifts the log-odds. These are set by hand: they differ from spotter to spotter.
@@ -32,7 +33,8 @@ def untouched(index: int, box: Box, options: Options, why_unusable: str = "") ->
         if why_unusable
         else {"outcome": "passed", "reason": "given as ###"}
     )
-    sound = trusted and why_unusable.startswith("no top and bottom")  # a person's outline, which only we cannot follow
+    # A person's outline that only we cannot follow, such as a triangle, stays theirs.
+    sound = trusted and "outside" not in why_unusable and 1 <= abs(shapes.signed_area(box.points)) < math.inf
     fields["verdict"] = "keep" if sound else "ignore"
     return RefinedBox(
         sources=[index],

@@ -34,7 +34,8 @@ class Refiner:
 
     def __init__(self, engine: Engine) -> None:
         self.engine, self.version = engine, f"{__version__}+{engine.version}"
-        engine.card("boxdqn"), engine.card("selector")
+        for needed in ("boxdqn", "selector"):
+            engine.card(needed)  # raises now, rather than in the first request
         self._screen = Recognizer(engine, SHIPPED_RECOGNIZER)
         names = sorted(name for name, card in engine.cards.items() if card.kind == "recognizer")
         self._added = [Recognizer(engine, name) for name in names if name != SHIPPED_RECOGNIZER]

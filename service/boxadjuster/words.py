@@ -83,10 +83,10 @@ def _neighbours(group: list[Subject]) -> Iterator[tuple[Subject, Subject]]:
         quads = np.stack([subject.best.quad for subject in group])
         reach = np.array([[JOIN_GAP * size(quad)[1]] for quad in quads])
         boxes = shapely.box(*np.c_[quads.min(1) - reach, quads.max(1) + reach].T)
-        tree, ends = shapely.STRtree(boxes), len(group)
+        tree = shapely.STRtree(boxes)
         for index, (subject, box) in enumerate(zip(group, boxes, strict=True)):
             if subject.sources:  # not absorbed while we went
-                yield from ((subject, group[other]) for other in sorted(tree.query(box)) if index < other < ends)
+                yield from ((subject, group[other]) for other in sorted(tree.query(box)) if index < other)
 
 
 def _without_duplicates(group: list[Subject]) -> list[Subject]:

@@ -1,6 +1,7 @@
 """Threads that gather waiting images into batches for the refiner. The API and the command line share them."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -43,6 +44,7 @@ class Workers:
     ) -> None:
         """A batch waits up to `patience` seconds for an engine that is away."""
         cv2.setNumThreads(0)  # its own pool only gets in the way on views this small
+        sys.setswitchinterval(2e-4)  # a thread back from a short OpenCV call should not wait 5 ms for Python's lock
         self.refiner, self.version = refiner, refiner.version
         self._patience, self._on_batch = patience, on_batch
         self._waiting: deque[Task] = deque()
@@ -111,6 +113,9 @@ class Workers:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         with self._changed:
             self._closed = True
             self._changed.notify_all()

@@ -10,10 +10,13 @@ import yaml
 import servers
 from boxadjuster.alphabet import CHARSET
 from boxadjuster.engines import open_engine
+from boxadjuster.models.manage import add
+from boxadjuster.models.wrapping import Conventions
 from boxadjuster.refiner import Refiner
 from boxadjuster.repository import SHIPPED, ModelError, complete
 from boxadjuster.training.crnn import CRNN
 from boxadjuster.training.export import load_weights
+from boxadjuster.training.recipe import Recipe
 from drawing import MARKET, ROUGH_MARKET, SIGN, iou
 from servers import cli
 
@@ -129,3 +132,17 @@ def test_sync_renews_copies_of_shipped_models_and_leaves_trained_ones(tmp_path):
         False,
         True,
     ]
+
+
+def test_an_added_recognizer_shares_in_the_training_reward(own, scenes, tmp_path):
+    add(str(own[0]), tmp_path / "two", None, own[2], Conventions(blank_last=True))
+    gains = []
+    for name in ("one", "two"):
+        complete(tmp_path / name)
+        recipe = Recipe(tmp_path / name, tmp_path / f"{name}.work", scenes, [], None, None, False, 0)
+        recipe.qlearning(1)
+        gains.append(
+            (len(recipe.recognizers()), json.loads((recipe.work / "qlearning.jsonl").read_text())["confidence gain"])
+        )
+    # The added model is a copy of the shipped one, so their mean is the same reward, where a sum would be double.
+    assert gains[0][1] > 0.02 and gains == [(1, gains[0][1]), (2, pytest.approx(gains[0][1], abs=0.003))]

@@ -1,6 +1,6 @@
 """The client of a boxadjuster service, with its schemas. Label files are in `boxadjuster_client.formats`."""
 
-from boxadjuster_client._client import Client, ImageSource, Sample
+from boxadjuster_client._client import Client, Sample
 from boxadjuster_client.errors import (
     AuthenticationError,
     BoxAdjusterError,
@@ -11,6 +11,7 @@ from boxadjuster_client.errors import (
     UnavailableError,
 )
 from boxadjuster_client.schemas import Box, Options, RefinedBox, Result
+from boxadjuster_client.uploads import ImageSource
 
 __all__ = [
     "AuthenticationError",

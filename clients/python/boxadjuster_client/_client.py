@@ -1,24 +1,21 @@
-import io
+"""The HTTP client."""
+
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
 
-import numpy as np
-from PIL import Image
 from pydantic import ValidationError
 
 from boxadjuster_client import errors
 from boxadjuster_client.flow import run_ahead, with_retries
-from boxadjuster_client.limits import MAX_UPLOAD_BYTES
 from boxadjuster_client.schemas import BOXES, Options, Result, as_boxes
+from boxadjuster_client.uploads import ImageSource, encode
 
 if TYPE_CHECKING:
     import httpx
 
-ImageSource: TypeAlias = str | os.PathLike[str] | bytes | np.ndarray[Any, Any] | Image.Image
 Sample: TypeAlias = tuple[ImageSource, Iterable[Any]]
 
 _ERRORS = {
@@ -67,7 +64,7 @@ class Client:
         except ValidationError as error:
             raise errors.invalid("options", error) from None
         parts = {
-            "image": ("image", _encode(image)),
+            "image": ("image", encode(image)),
             "boxes": (None, BOXES.dump_json(as_boxes(boxes), exclude_unset=True)),
             "options": (None, options.model_dump_json(exclude_unset=True)),
         }
@@ -160,33 +157,3 @@ class Client:
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         self.close()
-
-
-def read_image_file(path: Path) -> bytes:
-    try:
-        if (size := path.stat().st_size) > MAX_UPLOAD_BYTES:
-            raise errors.LimitError(f"{path} has {size:,} bytes; the limit is {MAX_UPLOAD_BYTES:,}")
-        return path.read_bytes()
-    except OSError as error:
-        raise errors.InputError(f"cannot read {path}: {error.strerror}") from None
-
-
-def _encode(image: ImageSource) -> bytes:
-    if isinstance(image, bytes):
-        if len(image) > MAX_UPLOAD_BYTES:
-            raise errors.LimitError(f"the image has {len(image):,} bytes; the limit is {MAX_UPLOAD_BYTES:,}")
-        return image
-    if isinstance(image, str | os.PathLike):
-        return read_image_file(Path(image))
-    if not isinstance(image, Image.Image):
-        array = np.asarray(image)
-        if array.dtype != np.uint8 or not array.size or array.ndim < 2 or array.shape[2:] not in {(), (1,), (3,), (4,)}:
-            raise errors.InputError(
-                f"expected a uint8 array of height x width [x channels], not {array.dtype} {array.shape}"
-            )
-        image = Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array)
-    file = io.BytesIO()
-    # Uncompressed TIFF is lossless and costs almost no time; a huge image needs PNG to stay under the upload limit.
-    small = 4 * image.width * image.height < MAX_UPLOAD_BYTES
-    image.save(file, "TIFF" if small else "PNG", exif=image.getexif(), compression="raw", compress_level=1)
-    return file.getvalue()

@@ -62,7 +62,7 @@ class Runtime:
 
     def close(self) -> None:
         if self._workers:
-            self._workers.__exit__()
+            self._workers.close()
 
 
 async def _of_app(request: Request) -> Runtime:

@@ -15,10 +15,10 @@ from boxadjuster.jobs.log import Journal, Record, key_of
 from boxadjuster.jobs.summary import Summary
 from boxadjuster.verdicts import decide
 from boxadjuster_client import Box, InputError, Options, Result
-from boxadjuster_client._client import read_image_file
 from boxadjuster_client.flow import run_ahead
 from boxadjuster_client.formats import LabelFile, Page, find_label_files
 from boxadjuster_client.schemas import TextMode
+from boxadjuster_client.uploads import read_image_file
 
 _IMAGES_AHEAD = 32
 _BYTES_AHEAD = 64 * 2**20

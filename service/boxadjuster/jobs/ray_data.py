@@ -16,8 +16,8 @@ from boxadjuster.refiner import Refiner
 from boxadjuster.repository import ModelError
 from boxadjuster.workers import Workers
 from boxadjuster_client import BoxAdjusterError, InputError, Options
-from boxadjuster_client._client import read_image_file
 from boxadjuster_client.schemas import BOXES
+from boxadjuster_client.uploads import read_image_file
 
 _IMAGES_IN_A_WAVE = 50_000
 _IMAGES_IN_A_BLOCK = 32

@@ -47,11 +47,11 @@ class Unknown(Format):
         raise LabelError(f"{file.path}: this JSON is in none of the formats {', '.join(FORMATS)}")
 
 
-def walk(root: Path, suffixes: Collection[str]) -> Iterator[str]:
-    """The relative paths of the files with these suffixes, in order, without hidden ones or earlier results."""
+def walk(root: Path, suffixes: Collection[str], skip_results: bool = False) -> Iterator[str]:
+    """The relative paths of the files with these suffixes, in order, without hidden ones or a job's word crops."""
     seen = set()
     for folder, folders, names in os.walk(root, followlinks=True):
-        is_output = folder != str(root) and (LOG_NAME in names or JOURNAL_NAME in names)
+        is_output = skip_results and folder != str(root) and (LOG_NAME in names or JOURNAL_NAME in names)
         if (real := os.path.realpath(folder)) in seen or is_output:  # links can loop
             folders.clear()
             continue
@@ -89,7 +89,9 @@ def find_label_files(labels: Path, format_name: str | None = None) -> list[Label
         raise InputError(f"{labels} does not exist")
     if labels.is_dir():
         files = [
-            LabelFile(labels, name) for name in walk(labels, _SUFFIXES) if name.rpartition("/")[2] not in _NOT_LABELS
+            LabelFile(labels, name)
+            for name in walk(labels, _SUFFIXES, skip_results=True)
+            if name.rpartition("/")[2] not in _NOT_LABELS
         ]
     else:
         files = [LabelFile(labels.parent, labels.name)]
