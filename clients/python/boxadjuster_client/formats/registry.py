@@ -48,7 +48,7 @@ class Unknown(Format):
 
 
 def walk(root: Path, suffixes: Collection[str], skip_results: bool = False) -> Iterator[str]:
-    """The relative paths of the files with these suffixes, in order, without hidden ones or a job's word crops."""
+    """The relative paths of the files with these suffixes, in order. Hidden files and word crops are left out."""
     seen = set()
     for folder, folders, names in os.walk(root, followlinks=True):
         is_output = skip_results and folder != str(root) and (LOG_NAME in names or JOURNAL_NAME in names)
