@@ -1,5 +1,7 @@
 import itertools
+import threading
 import time
+from collections import defaultdict
 
 import httpx
 import numpy as np
@@ -59,8 +61,9 @@ def test_a_bad_sample_raises_or_takes_its_place(service):
 
 
 def test_it_retries_and_waits_as_long_as_it_is_told(monkeypatch):
-    waits = []
-    monkeypatch.setattr(time, "sleep", waits.append)
+    by_thread = defaultdict(list)  # requests that earlier tests left behind may still pause in their own threads
+    monkeypatch.setattr(time, "sleep", lambda seconds: by_thread[threading.get_ident()].append(seconds))
+    waits = by_thread[threading.get_ident()]
     busy = httpx.Response(429, headers={"Retry-After": "7"})
     client, requests = scripted(
         httpx.ConnectError("no"), httpx.ReadTimeout("no"), busy, httpx.Response(200, json=EMPTY), api_key="k"
