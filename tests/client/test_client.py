@@ -51,6 +51,19 @@ def test_refine_many_keeps_order_and_draws_only_a_little_ahead(service):
     assert next(drawn) < 40
 
 
+def test_refine_many_resumes_but_not_with_other_options_or_models(tmp_path):
+    def requests_made(count, version="v", **options):
+        reply = httpx.Response(200, json={**EMPTY, "model_version": version})
+        client, requests = scripted(*[reply] * 9)
+        samples = [(bytes([number]), []) for number in range(count)]
+        results = list(client.refine_many(samples, resume_from=tmp_path, concurrency=1, **options))
+        assert [result.model_version for result in results] == [version] * count
+        return sum(request.method == "POST" for request in requests)
+
+    assert (requests_made(2), requests_made(5), requests_made(5)) == (2, 3, 0)
+    assert (requests_made(5, unit="word"), requests_made(5, version="w")) == (5, 5)
+
+
 def test_a_bad_sample_raises_or_takes_its_place(service):
     samples = [(b"junk", []), (SIGN_PNG, [])]
     with ba.Client(service.url) as client:

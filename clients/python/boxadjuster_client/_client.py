@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
 
@@ -11,6 +13,7 @@ from pydantic import ValidationError
 from boxadjuster_client import errors
 from boxadjuster_client.flow import run_ahead, with_retries
 from boxadjuster_client.schemas import BOXES, Options, Result, as_boxes
+from boxadjuster_client.store import stored
 from boxadjuster_client.uploads import ImageSource, encode
 
 if TYPE_CHECKING:
@@ -24,6 +27,13 @@ _ERRORS = {
     413: errors.LimitError,
     422: errors.InputError,
 }
+
+
+def _merged(options: Options | None, fields: dict[str, Any]) -> Options:
+    try:
+        return Options(**{**(options.model_dump(exclude_unset=True) if options else {}), **fields})
+    except ValidationError as error:
+        raise errors.invalid("options", error) from None
 
 
 class Client:
@@ -59,10 +69,7 @@ class Client:
 
         Keyword arguments are `Options` fields, as in `unit="word"`.
         """
-        try:
-            options = Options(**{**(options.model_dump(exclude_unset=True) if options else {}), **fields})
-        except ValidationError as error:
-            raise errors.invalid("options", error) from None
+        options = _merged(options, fields)
         parts = {
             "image": ("image", encode(image)),
             "boxes": (None, BOXES.dump_json(as_boxes(boxes), exclude_unset=True)),
@@ -91,16 +98,21 @@ class Client:
         *,
         return_errors: bool = False,
         concurrency: int = 8,
+        resume_from: str | os.PathLike[str] | None = None,
         **fields: Any,
     ) -> Iterator[Result | errors.InputError]:
         """Refines `(image, boxes)` pairs concurrently, and yields their results in order.
 
         It draws only a few samples ahead. With `return_errors`, a bad sample's error takes its result's place.
+        With `resume_from`, results are saved in that folder, and reused for the same request and models.
         """
+        settings, version = _merged(options, fields), self.model_version() if resume_from else ""
 
         def refine(sample: Sample) -> Result | errors.InputError:
             try:
-                return self.refine(*sample, options, **fields)
+                image, boxes = encode(sample[0]), as_boxes(sample[1])
+                send = partial(self.refine, image, boxes, settings)
+                return stored(Path(resume_from), version, image, boxes, settings, send) if resume_from else send()
             except errors.InputError as error:
                 if return_errors:
                     return error
