@@ -2,7 +2,7 @@
 
 import os
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from multiprocessing import get_context
@@ -27,9 +27,8 @@ def find_photographs(folders: Iterable[Path]) -> list[Path]:
     return sorted(p for folder in folders for p in folder.rglob("*") if p.suffix.lower() in {".jpg", ".jpeg", ".png"})
 
 
-@cache
-def _materials(fonts: tuple[Path, ...], backgrounds: tuple[Path, ...]) -> tuple[FontLibrary, list[Image]]:
-    cv2.setNumThreads(1)
+def load_photographs(backgrounds: Sequence[Path]) -> list[Image]:
+    """Without any, one picture of coloured blotches."""
     photographs, pixels = [], 0
     for path in find_photographs(backgrounds):
         if pixels < _MOST_PIXELS and (image := cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)) is not None:
@@ -38,7 +37,14 @@ def _materials(fonts: tuple[Path, ...], backgrounds: tuple[Path, ...]) -> tuple[
     if backgrounds and not photographs:
         raise InputError(f"no readable JPEG or PNG file in {', '.join(map(str, backgrounds))}")
     blotches = np.random.default_rng(0).integers(0, 256, (24, 32, 3), np.uint8)
-    return FontLibrary(fonts), photographs or [cv2.resize(blotches, (1280, 960), interpolation=cv2.INTER_CUBIC)]
+    return photographs or [cv2.resize(blotches, (1280, 960), interpolation=cv2.INTER_CUBIC)]
+
+
+@cache
+def _materials(fonts: tuple[Path, ...], backgrounds: tuple[Path, ...]) -> tuple[FontLibrary, list[Image]]:
+    cv2.setNumThreads(1)
+    photographs = load_photographs(backgrounds)
+    return FontLibrary(fonts), photographs
 
 
 def _write_scene(out: Path, fonts: tuple[Path, ...], backgrounds: tuple[Path, ...], seed: int, index: int) -> str:
@@ -77,14 +83,13 @@ class SceneFolder:
     def __len__(self) -> int:
         return len(self._layouts)
 
-    def __getitem__(self, index: int) -> tuple[Image, Layout]:
-        """The scene in grey, which is all that the networks see."""
+    def load(self, index: int, mode: int = cv2.IMREAD_GRAYSCALE) -> tuple[Image, Layout]:
         layout = Layout.from_json(self._layouts[index])
-        image = cv2.imdecode(np.frombuffer(self._jpegs[index], np.uint8), cv2.IMREAD_GRAYSCALE)
+        image = cv2.imdecode(np.frombuffer(self._jpegs[index], np.uint8), mode)
         if image is None:
             raise InputError(f"scene {index} of {self._folder} is not a readable image")
         return image, layout
 
     def stream(self, rng: random.Random) -> Iterator[tuple[Image, Layout]]:
         while True:
-            yield self[rng.randrange(len(self))]
+            yield self.load(rng.randrange(len(self)))
