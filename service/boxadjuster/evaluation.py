@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from boxadjuster.arrays import Array
-from boxadjuster.imaging import Picture, decode
+from boxadjuster.imaging import Picture
 from boxadjuster.jobs.images import ImageIndex
 from boxadjuster.recognizer import Recognizer, plain
 from boxadjuster.surface import UnusableBoxError, prepare
@@ -96,10 +96,7 @@ def evaluate(recognizer: Recognizer, images: Path, truth: Path, labels: list[Pat
             raise InputError(f"no label in {path} is for an image in {images} that has ground truth")
     totals = [Counter[str]() for _ in labels]
     for image, true in sets[0].items():
-        try:
-            picture = decode((index.root / image).read_bytes())
-        except InputError as error:
-            raise InputError(f"{index.root / image}: {error}") from None
+        picture = index.picture(image)
         legible = np.array([not region.ignore for region in true], bool)
         attempted = legible & (_overlaps(true, sets[1].get(image, []))[0].max(1, initial=0) > _OVERLAPS)
         for total, found in zip(totals, sets[1:], strict=True):

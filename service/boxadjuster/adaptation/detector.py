@@ -28,7 +28,7 @@ class Maps(NamedTuple):
 
 def offsets(corners: Tensor) -> Tensor:
     """[..., 8] outputs as [..., 4, 2] pixels from the cell's centre."""
-    return 6 * corners.float().clamp(-6, 6).sinh().unflatten(-1, (4, 2))
+    return 6 * torch.unflatten(corners.float().clamp(-6, 6).sinh(), -1, (4, 2))
 
 
 class _Block(nn.Module):

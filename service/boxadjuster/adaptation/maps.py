@@ -52,7 +52,7 @@ def to_maps(quads: Quad, ignored: Sequence[bool], height: int, width: int) -> Ta
     shape = height // CELL, width // CELL
     maps = Targets(*(np.zeros((*shape, *extra), np.float32) for extra in ((), (), (), (4, 2), (4,))))
     maps.weight[:] = 1
-    seen = np.flatnonzero(((quads.max(1) > 0) & (quads.min(1) < (width, height))).all(1))
+    seen = np.flatnonzero(((quads.max(1) > 0) & (quads.min(1) < (width, height))).all(1)).tolist()
     skipped = {i: ignored[i] or min(size(quads[i])) < _SMALLEST or not is_sound(quads[i]) for i in seen}
     for quad, skip in ((quads[i], skipped[i]) for i in sorted(seen, key=lambda i: not skipped[i])):
         side = min(size(quad))

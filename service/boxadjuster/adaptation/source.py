@@ -1,22 +1,38 @@
 """Trains the source spotter, on synthetic scenes and photographs without text."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import torch
 
 from boxadjuster.adaptation.detector import Detector
+from boxadjuster.adaptation.spotter import Spotter
 from boxadjuster.adaptation.tiles import collages
 from boxadjuster.adaptation.train_detector import detector_losses
-from boxadjuster.synthesis.dataset import SceneFolder, load_photographs
+from boxadjuster.synthesis.dataset import load_photographs, write_scenes
+from boxadjuster.training.crnn import CRNN
+from boxadjuster.training.export import load_weights
+from boxadjuster.training.recipe import Recipe
 from boxadjuster.training.run import Schedule, fit
 
+_SCENES_FOR_A_STEP = 30
+_RECOGNIZER_STEPS_FOR_A_STEP = 2.25
 
-def train_detector(scenes: SceneFolder, backgrounds: list[Path], steps: int, work: Path, seed: int) -> Detector:
+
+def train_source(steps: int, fonts: list[Path], backgrounds: list[Path], seed: int, work: Path) -> Spotter:
+    """`steps` are the detector's. The number of scenes and the recognizer's steps follow from them."""
     cv2.setNumThreads(0)
     torch.manual_seed(seed)
-    model, photographs = Detector().pretrained(), load_photographs(backgrounds)
-    schedule = Schedule(steps, seed=seed, checkpoint_every=200)
-    fit(model, lambda rng: detector_losses(model, collages(rng, scenes, photographs)), schedule, work / "detector.pt")
-    return model
+    detector, scenes = Detector().pretrained(), work / "scenes"
+    if not (scenes / "layouts.jsonl").exists():
+        write_scenes(scenes, _SCENES_FOR_A_STEP * steps, fonts, backgrounds, seed)
+    recipe = Recipe(work / "models", work, scenes, backgrounds, own=None, teacher=None, scratch=True, seed=seed)
+    photographs, schedule = load_photographs(backgrounds), Schedule(steps, seed=seed, checkpoint_every=200)
+    fit(
+        detector,
+        lambda rng: detector_losses(detector, collages(rng, recipe.scenes, photographs)),
+        schedule,
+        work / "detector.pt",
+    )
+    recipe.crnn(round(_RECOGNIZER_STEPS_FOR_A_STEP * steps))
+    return Spotter(detector, load_weights(CRNN(), recipe.out / "crnn"))

@@ -2,19 +2,25 @@
 
 import math
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import cv2
 import numpy as np
 
+from boxadjuster.adaptation.spotter import rescaled
 from boxadjuster.adaptation.train_detector import SIDE, Tile
 from boxadjuster.arrays import Array, Image, Quad
 from boxadjuster.geometry import size
 from boxadjuster.synthesis.camera import photograph
 from boxadjuster.synthesis.clutter import busy_background, patch_of
 from boxadjuster.synthesis.dataset import SceneFolder
+from boxadjuster_client import shapes
+from boxadjuster_client.formats import Region
 
 _LEGIBLE = 8  # pixels of height
+_ON_A_LABEL, _ON_A_GUESS = 0.5, 0.3  # shares of the pieces; the others lie anywhere
+
+Labels = Mapping[str, list[Region]]  # by image
 
 
 def _pose(rng: random.Random, scale: float, centre: Array, to: Array) -> Array:
@@ -65,3 +71,26 @@ def collages(rng: random.Random, scenes: SceneFolder, photographs: list[Image]) 
             cover = cv2.blur(mask, (rng.choice((1, 3, 5)),) * 2).astype(np.float32) / 255
             image = cv2.blendLinear(sign, image, cover, 1 - cover)
         yield Tile(_filmed(rng, image, 0.9 if quads else 2), np.array(quads, np.float32).reshape(-1, 4, 2), ignored)
+
+
+def quad_of(region: Region) -> Quad:
+    return np.array(shapes.enclosing_quad(region.polygon), np.float32)
+
+
+def pieces(
+    rng: random.Random, shrunk: Callable[[str], tuple[Image, float]], labels: Labels, guesses: Labels
+) -> Iterator[Tile]:
+    """Text is rare in a photograph, so most pieces lie around a label or around what the spotter took for a word."""
+    names = list(labels)
+    kept, guessed = ([(name, r) for name in names for r in boxes[name] if not r.ignore] for boxes in (labels, guesses))
+    while True:
+        anchors = rng.choices((kept, guessed, []), (_ON_A_LABEL, _ON_A_GUESS, 1 - _ON_A_LABEL - _ON_A_GUESS))[0]
+        name, anchor = rng.choice(anchors) if anchors else (rng.choice(names), None)
+        image, scale = shrunk(name)
+        anywhere = np.array([rng.uniform(0, side) for side in image.shape[1::-1]])
+        centre = rescaled(quad_of(anchor), scale).mean(0) if anchor else anywhere
+        zoom, to = math.exp(rng.triangular(-0.4, 0.5, 0)), np.array([rng.uniform(0.15, 0.85) * SIDE for _ in "xy"])
+        pose = _pose(rng, zoom, centre, to)
+        piece = cv2.warpAffine(image, pose, (SIDE, SIDE), borderValue=(114, 114, 114))
+        quads = np.array([quad_of(region) for region in labels[name]], np.float32).reshape(-1, 4, 2)
+        yield Tile(_filmed(rng, piece, 1.2), _moved(rescaled(quads, scale), pose), [r.ignore for r in labels[name]])

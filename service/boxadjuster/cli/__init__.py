@@ -6,11 +6,11 @@ import sys
 
 import typer
 
-from boxadjuster.cli import measure, models, refine, serve, train
+from boxadjuster.cli import adapt, measure, models, refine, serve, train
 from boxadjuster.cli.common import complain
 from boxadjuster_client import BoxAdjusterError
 
-_EXTRAS = dict.fromkeys(("torch", "safetensors", "fontTools", "wordfreq"), "train") | {"ray": "ray"}
+_EXTRAS = dict.fromkeys(("torch", "safetensors", "fontTools", "wordfreq", "matplotlib"), "train") | {"ray": "ray"}
 
 app = typer.Typer(
     help="Turns a weak text spotter's boxes into labels worth finetuning on.",
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (refine.refine, serve.serve, measure.evaluate, measure.bench, train.synth, train.train):
+for command in (refine.refine, adapt.adapt, serve.serve, measure.evaluate, measure.bench, train.synth, train.train):
     app.command()(command)
 app.add_typer(models.app, name="models")
 

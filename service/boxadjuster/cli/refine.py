@@ -1,26 +1,21 @@
 """`boxadjuster refine`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 from tqdm import tqdm
 
-from boxadjuster.cli.common import Images, Labels, Models, Triton, complain
+from boxadjuster.cli.common import Images, Labels, Models, Triton, Url, complain, open_backend
 from boxadjuster.jobs.summary import printable
 from boxadjuster_client import InputError, Options
 from boxadjuster_client.formats import FORMATS
 from boxadjuster_client.formats.registry import CROPS_NAME
 from boxadjuster_client.schemas import Policy, TextMode, Unit
 
-if TYPE_CHECKING:
-    from boxadjuster.jobs.remote import Remote
-    from boxadjuster.workers import Workers
-
 _WRITTEN = [name for name, kind in FORMATS.items() if not kind.written_as]
 _READ = [name for name in FORMATS if name != "doctr"]
 _DEFAULT = Options()
-_PATIENCE = 60
 
 
 def _share(text: str) -> object:
@@ -56,7 +51,7 @@ def refine(
     crops: Annotated[bool, typer.Option("--crops", help="Write the words with reliable text to OUT/crops.")] = False,
     models: Models = None,
     triton: Triton = None,
-    url: Annotated[str | None, typer.Option(envvar="BOXADJUSTER_URL", help="Use the service at this URL.")] = None,
+    url: Url = None,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")] = None,
     threads: Annotated[
         int | None, typer.Option(min=1, envvar="BOXADJUSTER_THREADS", help="Default: the cores, up to 4.")
@@ -68,10 +63,8 @@ def refine(
     for option, name, known in (("--to", to, _WRITTEN), ("--from", source, _READ)):
         if name and name not in known:
             raise InputError(f"{option} takes one of {', '.join(known)}, not {name!r}")
-    if url and (triton or ray or models):
-        raise InputError("--url uses the service's own models, so it does not go with --triton, --ray or --models")
-    if triton and models:
-        raise InputError("--triton uses the server's own models, so it does not go with --models")
+    if url and ray:
+        raise InputError("--url uses the service's own models, so it does not go with --ray")
     if report and report.suffix.lower() not in {".html", ".htm"}:
         raise InputError(f"--report names an .html file, not {report}")
     thresholds = {"keep_above": keep_above, "drop_below": drop_below, "reliable_above": reliable_above}
@@ -81,7 +74,7 @@ def refine(
     job = Job(images, labels, out, options, text=text, source=source, to=to, min_quality=min_quality)
     total = len(job.files) if job.files[0].format.per_image else len(job.index.names)
 
-    with _backend(models, triton, url, threads) as backend:
+    with open_backend(models, triton, url, threads) as backend:
         if ray:
             from boxadjuster.jobs.ray_data import fill_journal
 
@@ -106,15 +99,3 @@ def refine(
     for error in summary.errors:
         complain(error)
     raise typer.Exit(1 if summary.errors else 0)
-
-
-def _backend(models: Path | None, triton: str | None, url: str | None, threads: int | None) -> "Remote | Workers":
-    if url:
-        from boxadjuster.jobs.remote import Remote
-
-        return Remote(url)
-    from boxadjuster.engines import open_engine
-    from boxadjuster.refiner import Refiner
-    from boxadjuster.workers import Workers
-
-    return Workers(Refiner(open_engine(models, triton)), threads or (4 if triton else None), _PATIENCE)

@@ -23,7 +23,7 @@ Backgrounds = Annotated[
 ]
 
 
-def _font_folders(fonts: list[Path] | None) -> list[Path]:
+def font_folders(fonts: list[Path] | None) -> list[Path]:
     return fonts or [Path(folder) for folder in _SYSTEM_FONTS]
 
 
@@ -37,7 +37,7 @@ def synth(
     """Draw synthetic scenes with exact boxes and text."""
     from boxadjuster.synthesis.dataset import write_scenes
 
-    write_scenes(out, count, _font_folders(fonts), backgrounds or [], seed)
+    write_scenes(out, count, font_folders(fonts), backgrounds or [], seed)
     print(f"{count:,} scenes are in {out}.")
 
 
@@ -91,7 +91,7 @@ def train(
     drawn, scenes = not scenes, scenes or work / "scenes"
     if drawn and not (scenes / "layouts.jsonl").exists():
         count = _SCENES_FOR_A_STEP * max(steps for _, steps in plan)
-        write_scenes(scenes, count, _font_folders(fonts), [*(backgrounds or []), *([images] if images else [])], seed)
+        write_scenes(scenes, count, font_folders(fonts), [*(backgrounds or []), *([images] if images else [])], seed)
     own = (images, labels) if images and labels else None
     recipe = Recipe(out, work, scenes, backgrounds or [], own, models, scratch, seed)
     for name, steps in plan:

@@ -5,10 +5,11 @@ import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
-from boxadjuster.imaging import SUFFIXES
+from boxadjuster.imaging import SUFFIXES, Picture, decode
 from boxadjuster_client import InputError
 from boxadjuster_client.formats import Page
 from boxadjuster_client.formats.registry import walk
+from boxadjuster_client.uploads import read_image_file
 
 _EXTENSIONS = re.compile(f"({'|'.join(map(re.escape, SUFFIXES))})+$", re.I)
 
@@ -36,6 +37,12 @@ class ImageIndex:
             parts = _parts(bare(name).lower())
             for start in range(len(parts)):
                 self._by_path["/" * (start == 0) + "/".join(parts[start:])].append(name)
+
+    def picture(self, name: str) -> Picture:
+        try:
+            return decode(read_image_file(self.root / name))
+        except InputError as error:
+            raise InputError(f"{self.root / name}: {error}") from None
 
     def find(self, page: Page) -> str | None:
         """The image whose path is the page's, or is the end of it, or ends with it: `a/1.jpg` is never `b/1.jpg`."""

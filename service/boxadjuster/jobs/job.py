@@ -11,7 +11,7 @@ from typing import Protocol, TextIO
 from boxadjuster.jobs.destination import Destination
 from boxadjuster.jobs.files import replacing
 from boxadjuster.jobs.images import ImageIndex
-from boxadjuster.jobs.log import Journal, Record, key_of
+from boxadjuster.jobs.log import Journal, Record, key_of, logged_name
 from boxadjuster.jobs.summary import Summary
 from boxadjuster.verdicts import decide
 from boxadjuster_client import Box, InputError, Options, Result
@@ -120,7 +120,7 @@ class Job:
             finally:
                 on_image()
             line = Record(
-                key=item.key, image=_valid(item.image), options=item.options, boxes=item.boxes, result=result
+                key=item.key, image=logged_name(item.image), options=item.options, boxes=item.boxes, result=result
             ).line()
             if isinstance(work, Result):
                 self.summary.counts["reused"] += 1
@@ -178,11 +178,6 @@ def _pages(file: LabelFile, summary: Summary) -> Iterable[Page]:
         summary.errors.append(str(error))
         return []
     return file.pages()
-
-
-def _valid(name: str) -> str:
-    """A file name in an old encoding has bytes that JSON cannot hold."""
-    return name.encode(errors="replace").decode()
 
 
 def _check_size(page: Page, result: Result) -> None:

@@ -26,6 +26,11 @@ class Record(BaseModel):
         return self.model_dump_json(exclude_none=True) + "\n"
 
 
+def logged_name(image: str) -> str:
+    """A file name in an old encoding has bytes that JSON cannot hold."""
+    return image.encode(errors="replace").decode()
+
+
 def key_of(image_digest: str, boxes: list[Box], options: Options, version: str) -> str:
     """Stands for all that a result's scores depend on. Thresholds are left out: they are applied afterwards."""
     settings = options.model_dump_json(exclude=set(Thresholds.model_fields))

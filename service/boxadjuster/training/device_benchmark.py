@@ -1,15 +1,11 @@
 """Times the shipped networks and the rollout under torch, to show what a GPU does for them."""
 
-import time
-from collections import Counter
 from pathlib import Path
 
 import torch
 from torch import nn
 
-from boxadjuster.arrays import Array
 from boxadjuster.benchmark import Samples, Table, seconds
-from boxadjuster.engines import Engine
 from boxadjuster.imaging import decode
 from boxadjuster.refiner import Refiner
 from boxadjuster.repository import model_folders, read_card
@@ -17,40 +13,17 @@ from boxadjuster.training.boxdqn import BoxDQN
 from boxadjuster.training.crnn import CRNN
 from boxadjuster.training.export import load_weights
 from boxadjuster.training.selector import Selector
+from boxadjuster.training.torch_engine import TorchEngine
 from boxadjuster_client import InputError, Options
 
 
-class TorchEngine(Engine):
-    def __init__(self, device: str, repository: Path | None) -> None:
-        if device not in {"cpu", "cuda"} or (device == "cuda" and not torch.cuda.is_available()):
-            raise InputError(f"torch has no device {device!r} here")
-        folders, self._device = model_folders(repository), device
-        networks: dict[str, nn.Module] = {"boxdqn": BoxDQN(), "crnn": CRNN(), "selector": Selector()}
-        self._networks = {
-            name: load_weights(network, folders[name]).eval().to(device) for name, network in networks.items()
-        }
-        self.cards = {name: read_card(folders[name]) for name in networks}
-        self.spent: Counter[str] = Counter()
-
-    def batch_size(self, model: str) -> int:
-        return 1024 if self._device == "cuda" else 32
-
-    @torch.inference_mode()
-    def infer(self, model: str, inputs: dict[str, Array]) -> list[Array]:
-        start = time.perf_counter_ns()
-        outputs = self._networks[model](
-            **{name: torch.from_numpy(array).to(self._device) for name, array in inputs.items()}
-        )
-        arrays = [output.cpu().numpy() for output in outputs]  # waits for the device
-        self.spent[model] += time.perf_counter_ns() - start
-        return arrays
-
-    def check(self) -> None:
-        """The networks were loaded when this engine was made."""
-
-
 def measure(samples: Samples, device: str, models: Path | None) -> dict[str, Table]:
-    engine = TorchEngine(device, models)
+    if device not in {"cpu", "cuda"} or (device == "cuda" and not torch.cuda.is_available()):
+        raise InputError(f"torch has no device {device!r} here")
+    folders = model_folders(models)
+    networks: dict[str, nn.Module] = {"boxdqn": BoxDQN(), "crnn": CRNN(), "selector": Selector()}
+    loaded = ((read_card(folders[name]), load_weights(network, folders[name])) for name, network in networks.items())
+    engine = TorchEngine(loaded, torch.device(device))
     refiner, pages = Refiner(engine), [(decode(image), boxes) for image, boxes in samples]
     refiner.refine(pages, Options())  # meets every batch shape once
     engine.spent.clear()

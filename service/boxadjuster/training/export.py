@@ -8,7 +8,8 @@ from typing import TypeVar
 import numpy as np
 import onnx
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
 from torch import nn
 
 from boxadjuster.arrays import Array
@@ -71,18 +72,30 @@ def check_parity(model: nn.Module, card: Card, graph: bytes) -> None:
 
 
 def export(model: nn.Module, card: Card, repository: Path) -> None:
-    """Also saves the weights in half precision, for training on from. The graph is made from those same weights."""
+    """Also saves the weights, for training on from. The graph is made from those same weights."""
     folder = repository / card.name
-    folder.mkdir(parents=True, exist_ok=True)
-    halved = {name: (w.half() if w.ndim > 1 else w).contiguous() for name, w in model.state_dict().items()}
-    model.load_state_dict(halved)
+    save_weights(model, folder)
+    load_weights(model, folder)
     graph = to_onnx(model.to(memory_format=torch.contiguous_format), card)  # type: ignore[call-overload]
     check_parity(model, card, graph)
     write_model(folder, card, graph)
-    save_file(halved, folder / WEIGHTS)
-    (folder / WEIGHTS).chmod(0o644)
+
+
+def save_weights(model: nn.Module, folder: Path) -> None:
+    """In half precision, and whole or not at all."""
+    folder.mkdir(parents=True, exist_ok=True)
+    partial = folder / f".{WEIGHTS}.partial"
+    partial.write_bytes(
+        save({name: (w.half() if w.ndim > 1 else w).contiguous() for name, w in model.state_dict().items()})
+    )
+    partial.replace(folder / WEIGHTS)
 
 
 def load_weights(model: Network, folder: Path) -> Network:
-    model.load_state_dict(load_file(folder / WEIGHTS))
+    try:
+        model.load_state_dict(load_file(folder / WEIGHTS))
+    except (SafetensorError, RuntimeError):
+        raise ModelError(
+            f"{folder / WEIGHTS} is damaged, or holds another network than {type(model).__name__}"
+        ) from None
     return model

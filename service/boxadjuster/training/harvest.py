@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from boxadjuster.arrays import Image, Quad
 from boxadjuster.geometry import iou, is_sound, size
-from boxadjuster.imaging import Picture, decode
+from boxadjuster.imaging import Picture
 from boxadjuster.jobs.images import ImageIndex
 from boxadjuster.recognizer import Reading, plain
 from boxadjuster.refiner import Refiner
@@ -47,10 +47,7 @@ def harvest(refiner: Refiner | None, images: Path, labels: Path, rng: random.Ran
     if not pages:
         raise InputError(f"no label in {labels} names an image in {images}")
     for name, page in tqdm(rng.sample(pages, min(len(pages), _MOST_IMAGES)), "reading images", unit="image"):
-        try:
-            picture = decode((index.root / name).read_bytes())
-        except InputError as error:
-            raise InputError(f"{index.root / name}: {error}") from None
+        picture = index.picture(name)
         if (pixels := pixels + picture.grey.size) < _MOST_CLUTTER_PIXELS:
             avoided = [shapes.rectangle(*shapes.bounds(region.points)) for region in page.regions if region.points]
             found.pictures.append((picture.grey, np.array(avoided, np.float32).reshape(-1, 4, 2)))
@@ -74,10 +71,10 @@ def _ballots(
         settled = episode.path[-1]
         if iou(quad, settled) > 0.7:
             votes = refiner.reader.read([(image, jitter(rng, settled, 0.04, 0.05, 0.025)) for _ in range(_VOTES)])
-            yield _cut_out(picture.grey, settled), votes
+            yield cut_out(picture.grey, settled), votes
 
 
-def _cut_out(image: Image, quad: Quad) -> Example:
+def cut_out(image: Image, quad: Quad) -> Example:
     """The box with its surroundings, at no more than the size that the networks see."""
     height = size(quad)[1]
     reach, scale = np.array([5, 2.5]) * height, min(40 / height, 1)

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from boxadjuster import alphabet, views
-from boxadjuster.arrays import Image
+from boxadjuster.arrays import Image, Quad
 from boxadjuster.training.crnn import CRNN, HEIGHT, STRIDE
 from boxadjuster.training.examples import Example
 from boxadjuster.training.mistakes import jitter
@@ -19,13 +19,18 @@ from boxadjuster.training.run import mixed_precision
 _BATCH_PIXELS = 12_288  # of width
 
 
+def can_learn(quad: Quad, text: str) -> bool:
+    """Whether the box's crop has a frame for each character, and is not too long to batch."""
+    return STRIDE * len(text) <= views.reading_width(quad, HEIGHT) <= 16 * HEIGHT
+
+
 def _batches(rng: random.Random, examples: Iterator[Example]) -> Iterator[list[tuple[Image, str]]]:
     waiting = defaultdict[int, list[tuple[Image, str]]](list)
     for image, quad, text, legible in examples:
         looseness = rng.choice((0.5, 1, 1, 1.6))
         quad = jitter(rng, quad, 0.06 * looseness, 0.06 * looseness, 0.035 * looseness)
-        width = views.reading_width(quad, HEIGHT)
-        if legible and len(text) <= width // STRIDE and width <= 16 * HEIGHT:
+        if legible and can_learn(quad, text):
+            width = views.reading_width(quad, HEIGHT)
             waiting[width].append((views.crop(image, quad, HEIGHT, width), text))
             if len(waiting[width]) * width >= _BATCH_PIXELS:
                 yield waiting.pop(width)
