@@ -15,6 +15,8 @@ from pydantic import BaseModel, ValidationError
 from boxadjuster_client.errors import BoxAdjusterError, invalid
 
 FORMAT = 1
+HALF_GRAPH = "model.fp16.onnx"
+_HALF_ON = ("7.0", "7.5", "8.0", "8.6", "8.7", "8.9", "9.0", "10.0", "10.3", "12.0")  # CUDA compute capabilities
 _COPY_MARK = "shipped.sha256"
 _PACKAGE = Path(__file__).parent
 SHIPPED = _PACKAGE / "model_repository"
@@ -96,10 +98,10 @@ def write_model(folder: Path, card: Card, graph: bytes) -> None:
     (folder / "1").mkdir(parents=True, exist_ok=True)
     (folder / "1" / "model.onnx").write_bytes(graph)
     (folder / "card.json").write_text(card.model_dump_json() + "\n", "utf-8")
-    (folder / "config.pbtxt").write_text(triton_config(card), "utf-8")
+    (folder / "config.pbtxt").write_text(triton_config(card, (folder / "1" / HALF_GRAPH).exists()), "utf-8")
 
 
-def triton_config(card: Card) -> str:
+def triton_config(card: Card, has_half: bool) -> str:
     def declared(tensors: dict[str, Tensor]) -> str:
         return ",\n".join(
             f'  {{ name: "{name}" data_type: TYPE_{t.type} dims: {t.dims} }}' for name, t in tensors.items()
@@ -110,6 +112,7 @@ def triton_config(card: Card) -> str:
         "zero_data: true } }"
         for name, t in card.inputs.items()
     )
+    halves = "".join(f'cc_model_filenames {{ key: "{cc}" value: "{HALF_GRAPH}" }}\n' for cc in _HALF_ON if has_half)
     return f"""# Written by boxadjuster from card.json.
 name: "{card.name}"
 backend: "onnxruntime"
@@ -124,7 +127,7 @@ output [
 dynamic_batching {{ }}
 # Without a kind, Triton puts these on each GPU, or on the CPU where there is none.
 instance_group [{{ count: 2 }}]
-model_warmup {{
+{halves}model_warmup {{
   name: "zeros"
   batch_size: 8
 {warm_up}

@@ -9,7 +9,7 @@ import pytest
 import servers
 from boxadjuster.engines import open_engine
 from boxadjuster.refiner import Refiner
-from boxadjuster.repository import SHIPPED, ModelError, read_card, triton_config
+from boxadjuster.repository import HALF_GRAPH, SHIPPED, ModelError, read_card, triton_config, write_model
 from boxadjuster_client import Client, UnavailableError
 from boxadjuster_client.formats import find_label_files
 from drawing import EXAMPLES, MARKET, ROUGH_MARKET, SIGN, SIGN_PNG, iou
@@ -70,7 +70,9 @@ def test_a_call_has_a_deadline(triton):
 def test_a_charset_that_does_not_fit_is_refused_at_start_up(tmp_path):
     shutil.copytree(SHIPPED / "crnn", tmp_path / "crnn")
     card = read_card(tmp_path / "crnn")
-    (tmp_path / "crnn/config.pbtxt").write_text(triton_config(card.model_copy(update={"charset": card.charset[:-1]})))
+    (tmp_path / "crnn/config.pbtxt").write_text(
+        triton_config(card.model_copy(update={"charset": card.charset[:-1]}), False)
+    )
     with servers.triton(tmp_path) as server, pytest.raises(ModelError, match="96 entries, but the model has 97"):
         open_engine(triton=server.grpc)
 
@@ -79,4 +81,35 @@ def test_a_charset_that_does_not_fit_is_refused_at_start_up(tmp_path):
 def test_shipped_models_are_as_triton_needs_them(folder):
     model = onnx.load(folder / "1/model.onnx")
     assert (model.ir_version, [opset.version for opset in model.opset_import]) == (8, [17])
-    assert (folder / "config.pbtxt").read_text() == triton_config(read_card(folder))
+    assert (folder / "config.pbtxt").read_text() == triton_config(
+        read_card(folder), (folder / "1" / HALF_GRAPH).exists()
+    )
+
+
+# Each has a CUDA kernel at opset 17 for these types of first input, by ONNX Runtime's docs/OperatorKernels.md.
+ON_CUDA = {
+    "FLOAT": """Add ArgMax AveragePool Cast Clip Concat Conv Div Equal Flatten Gather Gemm GridSample Identity LSTM Log
+        LayerNormalization MatMul Mul Reciprocal ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape Shape Slice Softmax
+        Split Sqrt Squeeze Sub Tanh TopK Transpose Unsqueeze""",
+    "FLOAT16": "Cast Conv Relu",
+    "INT64": "Cast Concat ConstantOfShape Gather Slice Unsqueeze",
+    "UINT8": "Cast",
+    "BOOL": "Where",
+}
+
+
+@pytest.mark.parametrize("path", sorted(SHIPPED.glob("*/1/*.onnx")), ids=lambda path: f"{path.parts[-3]}/{path.name}")
+def test_every_operator_has_a_cuda_kernel(path):
+    graph = onnx.shape_inference.infer_shapes(onnx.load(path)).graph
+    types = {value.name: value.type.tensor_type.elem_type for value in (*graph.input, *graph.value_info, *graph.output)}
+    types |= {weight.name: weight.data_type for weight in graph.initializer}
+    used = {(onnx.TensorProto.DataType.Name(types[n.input[0]]), n.op_type) for n in graph.node if n.input}
+    assert used <= {(kind, operator) for kind, operators in ON_CUDA.items() for operator in operators.split()}
+
+
+def test_the_half_precision_graph_refines_as_the_full_one_does(refiner, refine, tmp_path):
+    write_model(tmp_path / "crnn", read_card(SHIPPED / "crnn"), (SHIPPED / "crnn/1" / HALF_GRAPH).read_bytes())
+    full, half = (
+        refine(SIGN_PNG, [ROUGH_MARKET], using).boxes[0] for using in (refiner, Refiner(open_engine(tmp_path)))
+    )
+    assert (half.points, half.text) == (full.points, "MARKET") and half.p_box == pytest.approx(full.p_box, abs=0.01)

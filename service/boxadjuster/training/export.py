@@ -8,13 +8,15 @@ from typing import TypeVar
 import numpy as np
 import onnx
 import torch
+from onnxruntime.transformers.float16 import convert_float_to_float16
+from onnxruntime.transformers.onnx_model import OnnxModel
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import nn
 
 from boxadjuster.arrays import Array
 from boxadjuster.engines.in_process import open_session
-from boxadjuster.repository import Card, ModelError, write_model
+from boxadjuster.repository import HALF_GRAPH, Card, ModelError, write_model
 
 OPSET = 17
 IR_VERSION = 8
@@ -60,6 +62,17 @@ def to_onnx(model: nn.Module, card: Card) -> bytes:
     return bytes(graph.SerializeToString())
 
 
+def with_half_convolutions(graph: bytes) -> bytes:
+    """For GPUs. Only recognizers get one: an agent's convolutions lie between steps that need exact coordinates."""
+    model = onnx.load_from_string(graph)
+    others = {node.op_type for node in model.graph.node} - {"Conv", "Relu"}
+    halved = OnnxModel(convert_float_to_float16(model, keep_io_types=True, op_block_list=others))
+    halved.remove_cascaded_cast_nodes()
+    halved.remove_useless_cast_nodes()
+    halved.topological_sort()
+    return bytes(halved.model.SerializeToString())
+
+
 def check_parity(model: nn.Module, card: Card, graph: bytes) -> None:
     """Compares the two on a batch size and a width that the export did not see."""
     inputs = sample_inputs(card, 5, 96)
@@ -78,6 +91,9 @@ def export(model: nn.Module, card: Card, repository: Path) -> None:
     load_weights(model, folder)
     graph = to_onnx(model.to(memory_format=torch.contiguous_format), card)  # type: ignore[call-overload]
     check_parity(model, card, graph)
+    if card.kind == "recognizer":
+        (folder / "1").mkdir(exist_ok=True)
+        (folder / "1" / HALF_GRAPH).write_bytes(with_half_convolutions(graph))
     write_model(folder, card, graph)
 
 
