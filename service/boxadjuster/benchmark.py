@@ -129,7 +129,7 @@ def measure(
         if refiner.reader.name != "crnn":
             rows[f"reading each box twice with {refiner.reader.name}"] = {"seconds": _reading_twice(refiner, samples)}
         if rivals:
-            rows["grid search"] = _time(workers, samples, Options(policy="grid"), repeats=1)
+            rows["grid search"] = _time(workers, samples, Options(unit=unit, policy="grid"), repeats=1)
     rows |= _rapidocr(samples) if rivals else {}
     boxes, ours = sum(len(boxes) for _, boxes in samples), rows["in process"]["seconds"]
     speed = {}

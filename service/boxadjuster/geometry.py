@@ -58,12 +58,13 @@ def share_of_crop(quad: Quad, x: float) -> float:
     return x * left / (x * left + (1 - x) * right)
 
 
-def grown(quad: Quad, ends: float, sides: float) -> Quad:
-    """With a margin in pixels at each end, and above and below."""
-    along, down = (quad[[1, 1, 2, 2]] - quad[[0, 0, 3, 3]]), (quad[[3, 2, 2, 3]] - quad[[0, 1, 1, 0]])
-    along, down = (v / np.maximum(np.hypot(v[:, :1], v[:, 1:]), 1e-6) for v in (along, down))
+def grown(quads: Quad, ends: float | Array, sides: float | Array) -> Quad:
+    """[..., 4, 2] quads with a margin in pixels at each end, and above and below."""
+    along = quads[..., [1, 1, 2, 2], :] - quads[..., [0, 0, 3, 3], :]
+    down = quads[..., [3, 2, 2, 3], :] - quads[..., [0, 1, 1, 0], :]
+    along, down = (v / np.maximum(np.hypot(v[..., :1], v[..., 1:]), 1e-6) for v in (along, down))
     return np.ascontiguousarray(
-        quad + along * [[-ends], [ends], [ends], [-ends]] + down * [[-sides], [-sides], [sides], [sides]], np.float32
+        quads + along * ends * [[-1], [1], [1], [-1]] + down * sides * [[-1], [-1], [1], [1]], np.float32
     )
 
 

@@ -38,26 +38,26 @@ def propose(engine: Engine, recognizer: Recognizer, subjects: list[Subject]) -> 
 
 
 def _run_agent(engine: Engine, subjects: list[Subject]) -> None:
-    for subject, episode in zip(
-        subjects, roll_out(engine, [(s.surface.grey, s.origin.quad) for s in subjects]), strict=True
-    ):
+    if not subjects:
+        return
+    episodes = roll_out(engine, [(s.surface.grey, s.origin.quad) for s in subjects])
+    settled = _settled(subjects, np.stack([episode.path[-1] for episode in episodes]))
+    for subject, episode, quad in zip(subjects, episodes, settled, strict=True):
         subject.episode, subject.p_text = episode, logistic(float(episode.first[0] + episode.last[0]) / 2)
-        subject.path = [*episode.path[:-1], _settled(subject, episode.path[-1])]
+        subject.path = [*episode.path[:-1], quad]
 
 
-def _settled(subject: Subject, quad: Quad) -> Quad:
-    """The agent's last box with the usual margin, drawn a little towards the input, and kept within the image."""
-    origin, height = subject.origin.quad, size(quad)[1]
-    margin = max(min(MARGIN_PIXELS + MARGIN_SHARE * height, 0.08 * height), -0.04 * height)
-    limit = np.array(subject.surface.grey.shape[::-1], np.float32)
-    back = origin - grown(quad, margin, margin)
-    quad = (
-        origin
-        - back
-        + back * np.minimum(PULL, PULL_LIMIT * height / np.maximum(np.hypot(back[:, :1], back[:, 1:]), 1e-6))
-    )
-    quad = quad.clip(np.minimum(origin.min(0), 0), np.maximum(origin.max(0), limit))
-    return quad if is_sound(quad, like=origin) else origin
+def _settled(subjects: list[Subject], quads: Quad) -> Quad:
+    """The agent's last boxes with the usual margin, drawn a little towards the inputs, and kept within the image."""
+    origins = np.stack([subject.origin.quad for subject in subjects])
+    heights = np.array([size(quad)[1] for quad in quads], np.float32)[:, None, None]
+    limits = np.array([subject.surface.grey.shape[::-1] for subject in subjects], np.float32)[:, None]
+    margins = np.clip(MARGIN_PIXELS + MARGIN_SHARE * heights, -0.04 * heights, 0.08 * heights)
+    quads = grown(quads, margins, margins)
+    back = origins - quads
+    quads += back * np.minimum(PULL, PULL_LIMIT * heights / np.maximum(np.hypot(back[..., :1], back[..., 1:]), 1e-6))
+    quads = quads.clip(np.minimum(origins.min(1, keepdims=True), 0), np.maximum(origins.max(1, keepdims=True), limits))
+    return np.where(is_sound(quads, like=origins)[:, None, None], quads, origins)
 
 
 def _proposals(subject: Subject) -> list[Quad]:
@@ -69,5 +69,6 @@ def _proposals(subject: Subject) -> list[Quad]:
     start, stop = share_along(moved, origin)
     far_start, far_stop = abs(start) * length > FAR_END * height, abs(stop - 1) * length > FAR_END * height
     if far_start or far_stop:  # the same fit above and below, between the input's own ends
-        quads.append(part(moved, start if far_start else 0, stop if far_stop else 1))
-    return [quad for quad in quads if is_sound(quad, like=origin) and subject.surface.allows(quad)]
+        between = part(moved, start if far_start else 0, stop if far_stop else 1)
+        quads += [between] if is_sound(between, like=origin) else []
+    return list(filter(subject.surface.allows, quads))
