@@ -7,22 +7,19 @@ rapidocr-onnxruntime 1.4.4 for its judge.
 """
 
 import argparse
-import hashlib
-import importlib.util
 import json
 import shutil
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-import onnxruntime
 from inputs import detect_again, draw_screens, with_margin, without_text
+from judging import load_scorer
 
 from boxadjuster.engines import open_engine
 from boxadjuster.jobs.images import bare
@@ -36,33 +33,11 @@ from boxadjuster_client import Options
 KEEP_ALL = {"keep_above": 0, "drop_below": 0}
 
 
-def one_thread() -> Any:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return options
-
-
 class Bench:
     def __init__(self, data: Path, scorer: Path, models: Path | None, cache: Any, scratch: Path) -> None:
         self.data, self.dev, self.scratch = data, data / "icdar2015/dev", scratch
         self.workers = Workers(Refiner(open_engine(models)))
-        spec = importlib.util.spec_from_file_location("score", scorer)
-        assert spec and spec.loader
-        self.scorer: Any = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(self.scorer)
-        # Only to spare time: the judge reads each box once, on one thread, and each outline is built once.
-        with patch("onnxruntime.InferenceSession", partial(onnxruntime.InferenceSession, sess_options=one_thread())):
-            judge = self.scorer.Judge()
-        read, shape, shapes = judge.read, self.scorer.shape, dict[bytes, Any]()
-
-        def remembered(image: Any, points: Any) -> Any:
-            key = hashlib.sha256(image[::37, ::37].tobytes() + points.tobytes()).hexdigest()
-            if key not in cache:
-                cache[key] = read(image, points)
-            return cache[key]
-
-        judge.read, self.scorer.Judge = remembered, lambda: judge
-        self.scorer.shape = lambda quad: shapes.get(quad.tobytes()) or shapes.setdefault(quad.tobytes(), shape(quad))
+        self.scorer = load_scorer(scorer, cache)
 
     def folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))

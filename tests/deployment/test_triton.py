@@ -89,8 +89,8 @@ def test_shipped_models_are_as_triton_needs_them(folder):
 # Each has a CUDA kernel at opset 17 for these types of first input, by ONNX Runtime's docs/OperatorKernels.md.
 ON_CUDA = {
     "FLOAT": """Add ArgMax AveragePool Cast Clip Concat Conv Div Equal Flatten Gather Gemm GridSample Identity LSTM Log
-        LayerNormalization MatMul Mul Reciprocal ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape Shape Slice Softmax
-        Split Sqrt Squeeze Sub Tanh TopK Transpose Unsqueeze""",
+        LayerNormalization MatMul Mul Reciprocal ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape Shape Slice
+        Softmax Split Sqrt Squeeze Sub Tanh TopK Transpose Unsqueeze""",
     "FLOAT16": "Cast Conv Relu",
     "INT64": "Cast Concat ConstantOfShape Gather Slice Unsqueeze",
     "UINT8": "Cast",

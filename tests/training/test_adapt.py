@@ -68,7 +68,12 @@ def test_it_refuses_what_would_mix_runs_or_overwrite_files(adapted, tmp_path):
 def test_a_damaged_image_is_named_and_the_others_are_used(tmp_path):
     (images := tmp_path / "images").mkdir()
     (images / "deep").mkdir()
-    for name, data in (("a.png", SIGN_PNG), ("deep/a.png", SIGN_PNG), ("a.jpg", SIGN_PNG), ("torn.png", SIGN_PNG[:200])):
+    for name, data in (
+        ("a.png", SIGN_PNG),
+        ("deep/a.png", SIGN_PNG),
+        ("a.jpg", SIGN_PNG),
+        ("torn.png", SIGN_PNG[:200]),
+    ):
         (images / name).write_bytes(data)
     done = cli("adapt", images, "--out", tmp_path / "out", "--steps", 1)
     assert done.returncode == 1 and done.stderr.count("torn.png: the image is damaged") == 1
@@ -81,7 +86,9 @@ def test_images_without_text_are_not_trained_on(tmp_path):
     assert "nothing to learn from" in cli("adapt", tmp_path / "blank.png", "--out", tmp_path / "out").stderr
 
 
-@pytest.mark.parametrize("marks, learnt", [({"reliable": True}, True), ({"reliable": False}, False), ({"ignore": True}, False)])
+@pytest.mark.parametrize(
+    "marks, learnt", [({"reliable": True}, True), ({"reliable": False}, False), ({"ignore": True}, False)]
+)
 def test_the_recognizer_learns_only_reliable_text(tmp_path, marks, learnt):
     (tmp_path / "a.png").write_bytes(SIGN_PNG)
     spotter, labels = Spotter.load(SHIPPED_SPOTTER), {"a.png": [Region(MARKET, "BASKET", **marks)] * 200}

@@ -19,7 +19,7 @@ from boxadjuster.training.harvest import cut_out, degraded
 from boxadjuster.training.run import Schedule, fit
 from boxadjuster.training.train_crnn import can_learn, ctc_losses
 
-DETECTOR_RATE = 1e-3
+DETECTOR_RATE = 3e-3
 RECOGNIZER_RATE = 2e-4
 _CACHED_BYTES = 2**31
 _MOST_WORDS = 100_000
@@ -34,7 +34,7 @@ def finetune_detector(
     shrunk = lru_cache(_CACHED_BYTES // (2 * size**2))(lambda name: shrink(index.picture(name), size))
     for early in (model.backbone.bn1, model.backbone.layer1):
         early.requires_grad_(False)
-    schedule = Schedule(steps, DETECTOR_RATE, 0.8, seed, checkpoint_every=50)
+    schedule = Schedule(steps, DETECTOR_RATE, 0.8, seed, checkpoint_every=25)
     fit(model, lambda rng: detector_losses(model, pieces(rng, shrunk, labels, guesses)), schedule, work / "detector.pt")
 
 
@@ -52,5 +52,5 @@ def _words(index: ImageIndex, labels: Labels, rng: random.Random) -> Iterator[Ex
 def finetune_recognizer(model: CRNN, index: ImageIndex, labels: Labels, steps: int, seed: int, work: Path) -> None:
     words = list(_words(index, labels, random.Random(seed)))
     if steps := min(steps, len(words) // _WORDS_FOR_A_STEP):
-        schedule = Schedule(steps, RECOGNIZER_RATE, 0.8, seed, checkpoint_every=100)
+        schedule = Schedule(steps, RECOGNIZER_RATE, 0.8, seed, checkpoint_every=25)
         fit(model, lambda rng: ctc_losses(model, rng, degraded(rng, words)), schedule, work / "crnn.pt")

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from boxadjuster import evaluation
 from boxadjuster.adaptation.finetune import finetune_detector, finetune_recognizer
 from boxadjuster.adaptation.labelling import guess, refine
-from boxadjuster.adaptation.spotter import Spotter
+from boxadjuster.adaptation.spotter import THRESHOLD, Spotter
 from boxadjuster.adaptation.tiles import Labels
 from boxadjuster.jobs.files import replacing
 from boxadjuster.jobs.images import ImageIndex
@@ -22,7 +22,6 @@ from boxadjuster.jobs.job import Backend, Job
 from boxadjuster_client import InputError, Options
 
 OPTIONS = Options(unit="word")
-THRESHOLD = 0.7  # the score from which a detection counts in a test
 _FIGURES = ("precision", "recall", "detection F", "end-to-end F")
 
 

@@ -12,7 +12,7 @@ from boxadjuster.geometry import is_sound, size
 
 INSET = 0.28  # from a box to its core, as a share of its shorter side
 _SMALLEST = 6  # pixels: a lower box is ignored
-_CORE_FROM = 0.4  # probability
+_LEVELS = (0.4, 0.25, 0.12)  # of probability, from which cells make a core
 _FEWEST_CELLS = 4
 _END_OF_CORNER = [0, 1, 1, 0]
 
@@ -71,19 +71,30 @@ def to_maps(quads: Quad, ignored: Sequence[bool], height: int, width: int) -> Ta
     return maps
 
 
-def to_boxes(probability: Array, offsets_at: Callable[[Array, Array], Array]) -> Iterator[tuple[Quad, float]]:
-    """Each core's box and score. `offsets_at` takes rows and columns."""
-    labels = cv2.connectedComponents((probability > _CORE_FROM).view(np.uint8), connectivity=4)[1]
+def _cores(probability: Array, level: float) -> Iterator[tuple[Array, Array]]:
+    """The rows and columns of each connected area above `level`."""
+    labels = cv2.connectedComponents((probability > level).view(np.uint8), connectivity=4)[1]
     rows, columns = np.nonzero(labels)
     order = labels[rows, columns].argsort(kind="stable")
-    rows, columns = rows[order], columns[order]
-    centres, chances, ends = _centres(rows, columns), probability[rows, columns], np.diff(labels[rows, columns])
-    votes = centres[:, None] + offsets_at(rows, columns)
-    for cells in np.split(np.arange(len(rows)), np.flatnonzero(ends) + 1):
+    for cells in np.split(order, np.flatnonzero(np.diff(labels[rows, columns][order])) + 1):
         if len(cells) >= _FEWEST_CELLS:
-            rough = votes[cells].mean(0)
-            along = rough[1] + rough[2] - rough[0] - rough[3]
-            weights = _nearness(centres[cells] @ along / max(np.hypot(*along), 1e-6), max(min(size(rough)), CELL))
-            quad = (votes[cells] * weights[..., None]).sum(0, np.float32)
-            if is_sound(quad):
-                yield quad, float(chances[cells].mean())
+            yield rows[cells], columns[cells]
+
+
+def to_boxes(probability: Array, offsets: Callable[[Array, Array], Array]) -> Iterator[tuple[Quad, float]]:
+    """Each core's box, and its mean probability as a score. `offsets` takes rows and columns.
+
+    Fainter cores follow where no stronger one lies. Most are false, but a missed word is learnt as background.
+    """
+    taken = np.zeros_like(probability, bool)
+    for rows, columns in (core for level in _LEVELS for core in _cores(probability, level)):
+        if taken[rows, columns].any():
+            continue
+        centres = _centres(rows, columns)
+        votes = centres[:, None] + offsets(rows, columns)
+        rough = votes.mean(0)
+        along = rough[1] + rough[2] - rough[0] - rough[3]
+        weights = _nearness(centres @ along / max(np.hypot(*along), 1e-6), max(min(size(rough)), CELL))
+        if is_sound(quad := (votes * weights[..., None]).sum(0, np.float32)):
+            taken[rows, columns] = True
+            yield quad, float(probability[rows, columns].mean())

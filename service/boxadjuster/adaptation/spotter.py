@@ -23,6 +23,7 @@ from boxadjuster_client import shapes
 from boxadjuster_client.formats import Region
 
 SHIPPED_SPOTTER = Path(__file__).with_name("source-spotter")
+THRESHOLD = 0.7
 _PARTS = ("detector", "crnn")
 
 
@@ -63,7 +64,7 @@ class Spotter:
         save_weights(self.recognizer, folder / "crnn")
 
     def spot(self, picture: Picture, size: int) -> list[Region]:
-        """A word's score is the mean probability in its core."""
+        """Every proposal, however faint. Those with a score under `THRESHOLD` are only worth refining."""
         image, scale = shrink(picture, size)
         found = [(rescaled(quad, 1 / scale), score) for quad, score in self._detect(image)]
         reader = Recognizer(TorchEngine([(crnn.CARD, self.recognizer)], best_device()), crnn.CARD.name)
@@ -79,5 +80,5 @@ class Spotter:
         detector = self.detector.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         with torch.no_grad(), mixed_precision(device):
             maps = detector(torch.from_numpy(padded)[None].to(device))
-        probability = maps.logit[0].sigmoid().cpu().numpy()
-        return list(to_boxes(probability, lambda rows, columns: offsets(maps.corners[0, rows, columns]).cpu().numpy()))
+        probability, corners = maps.logit[0].sigmoid().cpu().numpy(), maps.corners[0].cpu()
+        return list(to_boxes(probability, lambda rows, columns: offsets(corners[rows, columns]).numpy()))

@@ -10,7 +10,7 @@ from boxadjuster.cli.train import Backgrounds, Fonts, font_folders
 from boxadjuster.jobs.summary import printable
 from boxadjuster_client import InputError
 
-SIZE, STEPS = 960, 400
+SIZE, STEPS = 960, 200
 
 
 def adapt(
