@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from itertools import cycle
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -21,8 +22,8 @@ import numpy as np
 from judging import load_scorer
 
 from boxadjuster.adaptation.labelling import guess, refine
-from boxadjuster.adaptation.loop import OPTIONS, Loop
-from boxadjuster.adaptation.spotter import SHIPPED_SPOTTER, THRESHOLD, Spotter
+from boxadjuster.adaptation.loop import Loop
+from boxadjuster.adaptation.spotter import SHIPPED_SPOTTER, Spotter
 from boxadjuster.adaptation.tiles import Labels
 from boxadjuster.cli.adapt import SIZE, STEPS
 from boxadjuster.cli.common import open_backend, print_table
@@ -35,6 +36,8 @@ from boxadjuster.repository import SHIPPED
 from boxadjuster_client import Options
 
 RAW_FROM = 0.5  # the score
+THRESHOLDS = (0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85)
+HALVES = ("tuning half", "other half")
 ROWS = ("none", "raw", "unmoved", "refined", "human", "human-trusted", "human-hinted")
 
 
@@ -60,7 +63,7 @@ def label_sets(target: Path, work: Path) -> tuple[Labels, Callable[[str], Labels
                 with patch.object(boxdqn, "_proposals", lambda subject: []):
                     return refined(row, guesses, work / "guesses", Options())
             case "refined":
-                return refined(row, guesses, work / "guesses", OPTIONS)
+                return refined(row, guesses, work / "guesses", Options(unit="word"))
             case "human":
                 return dict(labelled(index, target / "gt"))
             case "human-trusted":
@@ -74,22 +77,31 @@ def label_sets(target: Path, work: Path) -> tuple[Labels, Callable[[str], Labels
     return guesses, labels
 
 
-def score(scorer: Any, spotter: Spotter, dev: Path) -> dict[str, float]:
-    index, truths, judge, n = ImageIndex(dev / "images"), scorer.by_stem(dev / "gt"), scorer.Judge(), Counter[str]()
-    for name in index.names:
+def tally(scorer: Any, spotter: Spotter, dev: Path) -> dict[str, dict[str, Counter[str]]]:
+    """Counts for each score threshold, in the images that settings were tuned on and in the others."""
+    index, truths, judge = ImageIndex(dev / "images"), scorer.by_stem(dev / "gt"), scorer.Judge()
+    counts = {str(least): {half: Counter[str]() for half in HALVES} for least in THRESHOLDS}
+    for name, half in zip(index.names, cycle(HALVES)):
         truth = [(q, text if scorer.plain(text) else scorer.IGNORE) for q, text in scorer.read_rows(truths[bare(name)])]
-        words = [word for word in spotter.spot(index.picture(name), SIZE) if (word.score or 0) >= THRESHOLD]
-        rows = [(np.array(word.points, np.float32).round(), word.text) for word in words]
-        (pairs, counted), image = scorer.match(truth, rows), cv2.imread(str(index.root / name))
-        n.update(legible=sum(text != scorer.IGNORE for _, text in truth), boxes=counted, found=len(pairs))
-        for row, text in pairs:
-            quad, reading = rows[row]
-            n["judge"] += scorer.plain(judge.read(image, quad)) == scorer.plain(text)
-            n["own"] += scorer.plain(reading) == scorer.plain(text)
-    both = (n["legible"] + n["boxes"]) / 2
-    ratios = {"F, judge": ("judge", both), "F, own": ("own", both), "detection F": ("found", both)}
-    ratios |= {"P": ("found", n["boxes"]), "R": ("found", n["legible"])}
-    return {name: 100 * n[part] / max(whole, 1) for name, (part, whole) in ratios.items()}
+        words, image = spotter.spot(index.picture(name), SIZE), cv2.imread(str(index.root / name))
+        for least in THRESHOLDS:
+            rows = [(np.array(w.points, np.float32), w.text) for w in words if (w.score or 0) >= least]
+            (pairs, counted), n = scorer.match(truth, rows), counts[str(least)][half]
+            n.update(legible=sum(text != scorer.IGNORE for _, text in truth), boxes=counted, found=len(pairs))
+            for row, text in pairs:
+                quad, reading = rows[row]
+                n["judge"] += scorer.plain(judge.read(image, quad)) == scorer.plain(text)
+                n["own"] += scorer.plain(reading) == scorer.plain(text)
+    return counts
+
+
+def figures(halves: dict[str, dict[str, int]]) -> dict[str, float]:
+    def f(part: str, *names: str) -> float:
+        n = sum((Counter(halves[name]) for name in names), Counter[str]())
+        return 200 * n[part] / (n["legible"] + n["boxes"])
+
+    whole = {"judge": f("judge", *HALVES), "own": f("own", *HALVES), "detection": f("found", *HALVES)}
+    return whole | {f"judge, {half}": f("judge", half) for half in HALVES}
 
 
 def main() -> None:
@@ -102,22 +114,23 @@ def main() -> None:
     target, dev = (arguments.data / "icdar2015" / part for part in ("target", "dev"))
     scorer, (guesses, labels) = load_scorer(arguments.scorer, {}), label_sets(target, arguments.work)
 
-    def run(row: str, seed: int) -> dict[str, float]:
+    def run(row: str, seed: int) -> dict[str, dict[str, float]]:
         folder = arguments.work / row / ("source" if row == "none" else f"seed-{seed}")
-        if not (folder / "figures.json").exists():
+        if not (path := folder / "counts.json").exists():
             spotter = SHIPPED_SPOTTER if row == "none" else folder / "spotter"
             if not Spotter.is_in(spotter):
                 Loop(target / "images", SIZE, STEPS, seed, stop).finetune(SHIPPED_SPOTTER, labels(row), guesses, folder)
-            with replacing(folder / "figures.json") as file:
-                json.dump(score(scorer, Spotter.load(spotter), dev), file)
-        return dict(json.loads((folder / "figures.json").read_text()))
+            with replacing(path) as file:
+                json.dump(tally(scorer, Spotter.load(spotter), dev), file)
+        return {least: figures(halves) for least, halves in json.loads(path.read_text()).items()}
 
     table = []
     for row in arguments.rows:
         runs = [run(row, seed) for seed in arguments.seeds]
-        columns = {name: [figures[name] for figures in runs] for name in runs[0]}
-        table.append((row, *(f"{mean(v):.1f} ({min(v):.1f} to {max(v):.1f})" for v in columns.values())))
-    print_table([("", *columns), *table])
+        least = max((sum(r[t]["judge, tuning half"] for r in runs), t) for t in runs[0])[1]
+        columns = {name: [r[least][name] for r in runs] for name in runs[0][least]}
+        table.append((row, least, *(f"{mean(v):.1f} ({min(v):.1f} to {max(v):.1f})" for v in columns.values())))
+    print_table([("F", "threshold", *columns), *table])
 
 
 if __name__ == "__main__":

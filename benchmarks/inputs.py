@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from boxadjuster.cli.adapt import SIZE
 from boxadjuster.geometry import grown, size
+from boxadjuster.jobs.images import ImageIndex, bare
 from boxadjuster.synthesis.corpus import line_of_words
 from boxadjuster_client import shapes
 from boxadjuster_client.formats import FORMATS, Page, Region, find_label_files
@@ -36,6 +38,17 @@ def with_margin(labels: Path, out: Path) -> Path:
         return Region(shapes.as_points(grown(quad, *[0.1 * size(quad)[1]] * 2)))
 
     return _changed(labels, out, widened)
+
+
+def detect_roughly(images: Path, out: Path) -> Path:
+    """The reference detector's boxes without their text: RLST's first stage."""
+    from boxadjuster.adaptation.spotter import SHIPPED_SPOTTER, THRESHOLD, Spotter
+
+    spotter, index = Spotter.load(SHIPPED_SPOTTER), ImageIndex(images)
+    for name in index.names:
+        words = [word for word in spotter.spot(index.picture(name), SIZE) if (word.score or 0) >= THRESHOLD]
+        save([Region(word.points) for word in words], out / f"res_{bare(name)}.txt")
+    return out
 
 
 def detect_again(images: Path, out: Path) -> Path:

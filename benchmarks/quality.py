@@ -7,6 +7,7 @@ rapidocr-onnxruntime 1.4.4 for its judge.
 """
 
 import argparse
+import functools
 import json
 import shutil
 import tempfile
@@ -18,7 +19,7 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from inputs import detect_again, draw_screens, with_margin, without_text
+from inputs import detect_again, detect_roughly, draw_screens, with_margin, without_text
 from judging import load_scorer
 
 from boxadjuster.engines import open_engine
@@ -108,6 +109,9 @@ class Bench:
             yield f"margin-{labels}", lambda f=dev / labels: self.score(dev, f, with_margin(f, self.folder()))  # type: ignore[misc]
             for policy in ("grid", "paper", "rlst"):
                 yield f"{policy}-{labels}", lambda f=labels, p=policy: self.refine(dev, f, policy=p)  # type: ignore[misc]
+        reference = functools.cache(lambda: detect_roughly(dev / "images", self.folder()))
+        for policy in ("rlst", "boxdqn"):
+            yield f"{policy}-reference", lambda p=policy: self.refine(dev, reference(), policy=p)  # type: ignore[misc]
         for steps in (5, 10, 40):
             yield (
                 f"paper-{steps}-steps",

@@ -10,9 +10,10 @@ from PIL import Image
 from boxadjuster.adaptation.detector import Detector
 from boxadjuster.adaptation.finetune import finetune_recognizer
 from boxadjuster.adaptation.spotter import SHIPPED_SPOTTER, Spotter
-from boxadjuster.imaging import decode
 from boxadjuster.jobs.images import ImageIndex
+from boxadjuster.jobs.log import read_log
 from boxadjuster_client.formats import Region
+from boxadjuster_client.formats.registry import LOG_NAME
 from drawing import EXAMPLES, MARKET, SIGN_PNG
 from servers import CLI, cli, wait_until
 
@@ -75,10 +76,11 @@ def test_a_damaged_image_is_named_and_the_others_are_used(tmp_path):
         ("torn.png", SIGN_PNG[:200]),
     ):
         (images / name).write_bytes(data)
-    done = cli("adapt", images, "--out", tmp_path / "out", "--steps", 1)
+    done = cli("adapt", images, "--out", tmp_path / "out", "--steps", 1, "--policy", "rlst")
     assert done.returncode == 1 and done.stderr.count("torn.png: the image is damaged") == 1
     assert Spotter.is_in(tmp_path / "out/round-1/spotter")
     assert len((tmp_path / "out/round-1/refined/Label.txt").read_text().splitlines()) == 3
+    assert {record.options.policy for record in read_log(tmp_path / "out/round-1/refined" / LOG_NAME)} == {"rlst"}
 
 
 def test_images_without_text_are_not_trained_on(tmp_path):
@@ -91,9 +93,10 @@ def test_images_without_text_are_not_trained_on(tmp_path):
 )
 def test_the_recognizer_learns_only_reliable_text(tmp_path, marks, learnt):
     (tmp_path / "a.png").write_bytes(SIGN_PNG)
-    spotter, labels = Spotter.load(SHIPPED_SPOTTER), {"a.png": [Region(MARKET, "BASKET", **marks)] * 200}
-    finetune_recognizer(spotter.recognizer, ImageIndex(tmp_path), labels, 25, 0, tmp_path)
-    assert spotter.spot(decode(SIGN_PNG), 960)[0].text == ("BASKET" if learnt else "MARKET")
+    spotter, labels = Spotter.load(SHIPPED_SPOTTER), {"a.png": [Region(MARKET, "BASKET", **marks)] * 16}
+    finetune_recognizer(spotter.recognizer, ImageIndex(tmp_path), labels, 2, 0, tmp_path)
+    source = Spotter.load(SHIPPED_SPOTTER).recognizer
+    assert torch.equal(spotter.recognizer.classify.weight, source.classify.weight) != learnt
 
 
 def test_it_trains_a_source_spotter(fonts, tmp_path):

@@ -6,6 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from boxadjuster.adaptation.detector import CELL, Maps
 from boxadjuster.adaptation.maps import to_boxes, to_maps
 from boxadjuster.adaptation.spotter import SHIPPED_SPOTTER, Spotter
 from boxadjuster.adaptation.tiles import pieces
@@ -31,18 +32,27 @@ def test_words_that_touch_stay_apart():
     assert np.allclose(found, quads, atol=0.01)
 
 
-def test_an_ignored_word_is_neither_text_nor_background():
-    image, detector = np.asarray(SIGN)[:112, :SIDE].repeat(2, 0), Spotter.load(SHIPPED_SPOTTER).detector
-    word = np.float32([MARKET]) * np.float32([1, 2])
+@pytest.mark.parametrize("ignored", [[True], [False], []], ids=["ignored", "labelled", "left out"])
+def test_nothing_is_learnt_inside_an_ignored_box(ignored):
+    class Fixed(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.maps = torch.nn.Parameter(torch.zeros(1, SIDE // CELL, SIDE // CELL, 10))
 
-    def loss(quads, ignored):
-        losses = detector_losses(detector, iter([Tile(image, quads, ignored)]))
-        with torch.no_grad():
-            return next(losses)[1]["probability"]
+        def forward(self, images):
+            return Maps(self.maps[..., 0], self.maps[..., 1].sigmoid(), self.maps[..., 2:])
 
-    maps = to_maps(word, [True], SIDE, SIDE)
-    assert not maps.core.any() and maps.weight[0, 0] == 1
-    assert loss(word, [True]) < loss(word[:0], []) / 5
+    model, quads = Fixed(), np.float32([rectangle(20, 20, 120, 60), rectangle(20, 100, 120, 140)])
+    tile = Tile(np.zeros((SIDE, SIDE, 3), np.uint8), quads[: 1 + len(ignored)], [False, *ignored])
+    next(detector_losses(model, iter([tile])))[0].backward()
+    assert model.maps.grad[0, 50:70, 10:60].any() == (ignored != [True])
+
+
+def test_a_faint_core_is_proposed_only_where_no_strong_one_lies():
+    maps = to_maps(np.float32([rectangle(10, 10, 70, 30), rectangle(10, 40, 70, 60)]), [False] * 2, 64, 128)
+    probability = maps.core * np.float32([[0.9]] * 16 + [[0.2]] * 16)
+    found = to_boxes(probability, lambda rows, columns: maps.offsets[rows, columns])
+    assert [score for _, score in found] == pytest.approx([0.9, 0.2])
 
 
 def test_a_piece_of_an_image_carries_its_labels_along():
@@ -58,7 +68,7 @@ def test_a_piece_of_an_image_carries_its_labels_along():
     assert seen > 10
 
 
-@pytest.mark.parametrize("size", [960, 333])
+@pytest.mark.parametrize("size", [400, 333])
 @pytest.mark.parametrize("mode", ["RGB", "L"])
 def test_the_shipped_spotter_finds_and_reads_words_at_their_own_scale(size, mode):
     words = Spotter.load(SHIPPED_SPOTTER).spot(Picture(np.asarray(SIGN.convert(mode))), size)

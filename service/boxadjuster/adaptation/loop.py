@@ -20,8 +20,8 @@ from boxadjuster.jobs.files import replacing
 from boxadjuster.jobs.images import ImageIndex
 from boxadjuster.jobs.job import Backend, Job
 from boxadjuster_client import InputError, Options
+from boxadjuster_client.schemas import Policy
 
-OPTIONS = Options(unit="word")
 _FIGURES = ("precision", "recall", "detection F", "end-to-end F")
 
 
@@ -56,15 +56,15 @@ class Loop:
         for checkpoint in folder.glob("*.pt"):
             checkpoint.unlink()
 
-    def rounds(self, source: Path, backend: Backend, out: Path, count: int) -> Iterator[Path]:
+    def rounds(self, source: Path, backend: Backend, policy: Policy, out: Path, count: int) -> Iterator[Path]:
         """The folder of each round's spotter, when it is finished."""
-        start = source
+        start, options = source, Options(unit="word", policy=policy)
         for folder in (out / f"round-{number}" for number in range(1, count + 1)):
             if not Spotter.is_in(folder / "spotter"):
                 guesses = guess(
                     Spotter.load(start), ImageIndex(self.images), self.size, folder / "guesses", self.on_error
                 )
-                labels = refine(Job(self.images, folder / "guesses", folder / "refined", OPTIONS), backend, guesses)
+                labels = refine(Job(self.images, folder / "guesses", folder / "refined", options), backend, guesses)
                 if all(region.ignore for regions in labels.values() for region in regions):
                     raise InputError(f"no word in {self.images} was found and read, so there is nothing to learn from")
                 self.finetune(start, labels, guesses, folder)

@@ -9,6 +9,7 @@ from boxadjuster.cli.common import Images, Models, Triton, Url, complain, open_b
 from boxadjuster.cli.train import Backgrounds, Fonts, font_folders
 from boxadjuster.jobs.summary import printable
 from boxadjuster_client import InputError
+from boxadjuster_client.schemas import Policy
 
 SIZE, STEPS = 960, 200
 
@@ -23,6 +24,7 @@ def adapt(
     rounds: Annotated[int, typer.Option(min=0, help="How often to spot, refine and finetune.")] = 1,
     steps: Annotated[int, typer.Option(min=1, help="Of finetuning, in each round.")] = STEPS,
     size: Annotated[int, typer.Option(min=64, max=4096, help="Larger images are shrunk to this longer side.")] = SIZE,
+    policy: Annotated[Policy, typer.Option(envvar="BOXADJUSTER_POLICY", help="How boxes are moved.")] = "boxdqn",
     spotter: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The spotter to start from. Default: the shipped one.")
     ] = None,
@@ -69,12 +71,19 @@ def adapt(
         plot([folder.parent for folder in finished], scores, out / "progress.png")
 
     with open_backend(models, triton, url) as backend:
-        settings = {"spotter": start, "size": size, "steps": steps, "seed": seed, "models": backend.version}
+        settings = {
+            "spotter": start,
+            "size": size,
+            "steps": steps,
+            "seed": seed,
+            "policy": policy,
+            "models": backend.version,
+        }
         claim(out, ImageIndex(images), settings)
         if source_steps and not Spotter.is_in(source):
             train_source(source_steps, font_folders(fonts), backgrounds or [], seed, source.parent).save(source)
         record("before", source)
-        for folder in Loop(images, size, steps, seed, on_error).rounds(source, backend, out, rounds):
+        for folder in Loop(images, size, steps, seed, on_error).rounds(source, backend, policy, out, rounds):
             finished.append(folder)
             record(f"round {len(finished)}", folder)
 
