@@ -28,7 +28,7 @@ _FIGURES = ("precision", "recall", "detection F", "end-to-end F")
 def claim(out: Path, index: ImageIndex, settings: Mapping[str, object]) -> None:
     """Makes sure that `out` is new, or holds a run on the same images with the same settings."""
     sizes = b"".join(os.fsencode(f"{name}/{(index.root / name).stat().st_size}/") for name in index.names)
-    settings, path = {"images": hashlib.sha256(sizes).hexdigest(), **settings}, out / "settings.json"
+    settings, path = {"images": hashlib.sha256(sizes).hexdigest(), **settings}, out / "boxadjuster-run.json"
     if path.exists():
         saved = json.loads(path.read_bytes())
         if changed := [name for name, value in settings.items() if saved.get(name) != value]:
