@@ -18,7 +18,7 @@ def test_a_seed_gives_the_same_scenes_whatever_their_number(scenes, fonts, tmp_p
 
 def test_the_boxes_hold_their_text(scenes, refiner):
     folder = SceneFolder(scenes)
-    words = [(image, *word) for image, layout in map(folder.__getitem__, range(80)) for word in layout.words()]
+    words = [(image, *word) for image, layout in map(folder.load, range(80)) for word in layout.words()]
     readings = Recognizer(refiner.engine, "crnn").read([(image, quad) for image, quad, _ in words])
     assert np.mean([plain(r.text) == plain(text) for r, (_, _, text) in zip(readings, words, strict=True)]) > 0.7
 
