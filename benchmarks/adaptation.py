@@ -7,6 +7,7 @@ DATA and SCORER are as for quality.py. Once WORK/guesses is complete, runs for d
 
 import argparse
 import json
+import sys
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -41,14 +42,10 @@ HALVES = ("tuning half", "other half")
 ROWS = ("none", "raw", "unmoved", "refined", "human", "human-trusted", "human-hinted")
 
 
-def stop(message: str) -> None:
-    raise SystemExit(message)
-
-
 def label_sets(target: Path, work: Path) -> tuple[Labels, Callable[[str], Labels]]:
     """The source spotter's boxes, and each row's labels."""
     index = ImageIndex(target / "images")
-    guesses = guess(Spotter.load(SHIPPED_SPOTTER), index, SIZE, work / "guesses", stop)
+    guesses = guess(Spotter.load(SHIPPED_SPOTTER), index, SIZE, work / "guesses", sys.exit)
 
     def refined(row: str, given: Labels, folder: Path, options: Options, text: Any = "hint") -> Labels:
         with open_backend(SHIPPED, None, None) as backend:
@@ -119,7 +116,9 @@ def main() -> None:
         if not (path := folder / "counts.json").exists():
             spotter = SHIPPED_SPOTTER if row == "none" else folder / "spotter"
             if not Spotter.is_in(spotter):
-                Loop(target / "images", SIZE, STEPS, seed, stop).finetune(SHIPPED_SPOTTER, labels(row), guesses, folder)
+                Loop(target / "images", SIZE, STEPS, seed, sys.exit).finetune(
+                    SHIPPED_SPOTTER, labels(row), guesses, folder
+                )
             with replacing(path) as file:
                 json.dump(tally(scorer, Spotter.load(spotter), dev), file)
         return {least: figures(halves) for least, halves in json.loads(path.read_text()).items()}

@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -47,11 +48,15 @@ class Loop:
     seed: int
     on_error: Callable[[str], object]
 
+    @cached_property
+    def index(self) -> ImageIndex:
+        return ImageIndex(self.images)
+
     def finetune(self, start: Path, labels: Labels, guesses: Labels, folder: Path) -> None:
         """Writes `folder`/spotter."""
-        spotter, index = Spotter.load(start), ImageIndex(self.images)
-        finetune_detector(spotter.detector, index, labels, guesses, self.size, self.steps, self.seed, folder)
-        finetune_recognizer(spotter.recognizer, index, labels, self.steps // 2, self.seed, folder)
+        spotter = Spotter.load(start)
+        finetune_detector(spotter.detector, self.index, labels, guesses, self.size, self.steps, self.seed, folder)
+        finetune_recognizer(spotter.recognizer, self.index, labels, self.steps // 2, self.seed, folder)
         spotter.save(folder / "spotter")
         for checkpoint in folder.glob("*.pt"):
             checkpoint.unlink()
@@ -61,9 +66,7 @@ class Loop:
         start, options = source, Options(unit="word", policy=policy)
         for folder in (out / f"round-{number}" for number in range(1, count + 1)):
             if not Spotter.is_in(folder / "spotter"):
-                guesses = guess(
-                    Spotter.load(start), ImageIndex(self.images), self.size, folder / "guesses", self.on_error
-                )
+                guesses = guess(Spotter.load(start), self.index, self.size, folder / "guesses", self.on_error)
                 labels = refine(Job(self.images, folder / "guesses", folder / "refined", options), backend, guesses)
                 if all(region.ignore for regions in labels.values() for region in regions):
                     raise InputError(f"no word in {self.images} was found and read, so there is nothing to learn from")

@@ -79,11 +79,12 @@ def adapt(
             "policy": policy,
             "models": backend.version,
         }
-        claim(out, ImageIndex(images), settings)
+        loop = Loop(images, size, steps, seed, on_error)
+        claim(out, loop.index, settings)
         if source_steps and not Spotter.is_in(source):
             train_source(source_steps, font_folders(fonts), backgrounds or [], seed, source.parent).save(source)
         record("before", source)
-        for folder in Loop(images, size, steps, seed, on_error).rounds(source, backend, policy, out, rounds):
+        for folder in loop.rounds(source, backend, policy, out, rounds):
             finished.append(folder)
             record(f"round {len(finished)}", folder)
 

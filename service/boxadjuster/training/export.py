@@ -84,13 +84,17 @@ def check_parity(model: nn.Module, card: Card, graph: bytes) -> None:
             raise ModelError(f"the ONNX export of {card.name} disagrees with torch on its output {name!r}")
 
 
+def _halved(model: nn.Module) -> dict[str, torch.Tensor]:
+    return {name: (w.half() if w.ndim > 1 else w).contiguous() for name, w in model.state_dict().items()}
+
+
 def export(model: nn.Module, card: Card, repository: Path) -> None:
     """Also saves the weights, for training on from. The graph is made from those same weights."""
     folder = repository / card.name
-    save_weights(model, folder)
-    load_weights(model, folder)
+    model.load_state_dict(_halved(model))
     graph = to_onnx(model.to(memory_format=torch.contiguous_format), card)  # type: ignore[call-overload]
     check_parity(model, card, graph)
+    save_weights(model, folder)
     if card.kind == "recognizer":
         (folder / "1").mkdir(exist_ok=True)
         (folder / "1" / HALF_GRAPH).write_bytes(with_half_convolutions(graph))
@@ -101,9 +105,7 @@ def save_weights(model: nn.Module, folder: Path) -> None:
     """In half precision, and whole or not at all."""
     folder.mkdir(parents=True, exist_ok=True)
     partial = folder / f".{WEIGHTS}.partial"
-    partial.write_bytes(
-        save({name: (w.half() if w.ndim > 1 else w).contiguous() for name, w in model.state_dict().items()})
-    )
+    partial.write_bytes(save(_halved(model)))
     partial.replace(folder / WEIGHTS)
 
 
