@@ -28,12 +28,12 @@ from boxadjuster.adaptation.spotter import SHIPPED_SPOTTER, Spotter
 from boxadjuster.adaptation.tiles import Labels
 from boxadjuster.cli.adapt import SIZE, STEPS
 from boxadjuster.cli.common import open_backend, print_table
-from boxadjuster.evaluation import labelled
-from boxadjuster.jobs.files import replacing
-from boxadjuster.jobs.images import ImageIndex, bare
+from boxadjuster.datasets.files import replacing
+from boxadjuster.datasets.images import ImageIndex, bare
+from boxadjuster.evaluation.accuracy import labelled
 from boxadjuster.jobs.job import Job
-from boxadjuster.policies import boxdqn
-from boxadjuster.repository import SHIPPED
+from boxadjuster.models.repository import SHIPPED
+from boxadjuster.refinement.policies import boxdqn
 from boxadjuster_client import Options
 
 RAW_FROM = 0.5  # the score

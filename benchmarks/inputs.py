@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from boxadjuster.cli.adapt import SIZE
-from boxadjuster.geometry import grown, size
-from boxadjuster.jobs.images import ImageIndex, bare
+from boxadjuster.datasets.images import ImageIndex, bare
+from boxadjuster.imaging.geometry import grown, size
 from boxadjuster.synthesis.corpus import line_of_words
 from boxadjuster_client import shapes
 from boxadjuster_client.formats import FORMATS, Page, Region, find_label_files

@@ -16,7 +16,7 @@ import httpx
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
-from boxadjuster.benchmark import load
+from boxadjuster.evaluation.timing import load
 from boxadjuster_client import Client
 
 parser = argparse.ArgumentParser(description=__doc__)

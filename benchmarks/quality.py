@@ -22,13 +22,13 @@ import numpy as np
 from inputs import detect_again, detect_roughly, draw_screens, with_margin, without_text
 from judging import load_scorer
 
-from boxadjuster.engines import open_engine
-from boxadjuster.jobs.images import bare
+from boxadjuster.datasets.images import bare
 from boxadjuster.jobs.job import Job
 from boxadjuster.jobs.log import read_log
-from boxadjuster.policies import paper
-from boxadjuster.refiner import Refiner
-from boxadjuster.workers import Workers
+from boxadjuster.models.engines import open_engine
+from boxadjuster.refinement.loop import Refiner
+from boxadjuster.refinement.policies import paper
+from boxadjuster.refinement.workers import Workers
 from boxadjuster_client import Options
 
 KEEP_ALL = {"keep_above": 0, "drop_below": 0}

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from boxadjuster.evaluation import labelled
-from boxadjuster.geometry import iou, is_sound
-from boxadjuster.imaging import decode
-from boxadjuster.jobs.images import ImageIndex
-from boxadjuster.policies.stepping import aligned_frame, observe
-from boxadjuster.repository import SHIPPED
+from boxadjuster.datasets.images import ImageIndex
+from boxadjuster.evaluation.accuracy import labelled
+from boxadjuster.imaging.decoding import decode
+from boxadjuster.imaging.geometry import iou, is_sound
+from boxadjuster.models.repository import SHIPPED
+from boxadjuster.refinement.policies.stepping import aligned_frame, observe
 from boxadjuster.training.export import load_weights
-from boxadjuster.training.rlst import ACTIONS, ProgressiveAttention
-from boxadjuster.training.train_rlst import true_rewards
+from boxadjuster.training.networks.rlst import ACTIONS, ProgressiveAttention
+from boxadjuster.training.stages.reward_regression import true_rewards
 
 index, model = ImageIndex(Path(sys.argv[1])), load_weights(ProgressiveAttention(), SHIPPED / "rlst").eval()
 truth, counts = dict(labelled(index, Path(sys.argv[2]))), np.zeros((len(ACTIONS), len(ACTIONS)))

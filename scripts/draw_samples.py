@@ -8,13 +8,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from boxadjuster import views
-from boxadjuster.arrays import Image, Quad
-from boxadjuster.geometry import size
+from boxadjuster.imaging import views
+from boxadjuster.imaging.arrays import Image, Quad
+from boxadjuster.imaging.geometry import size
 from boxadjuster.synthesis.fonts import FontLibrary
 from boxadjuster.synthesis.layout import Layout
 from boxadjuster.synthesis.scene import draw_scene
-from boxadjuster.training.mistakes import jitter, mistaken
+from boxadjuster.training.data.mistakes import jitter, mistaken
 
 ROOT = Path(__file__).parents[1]
 FONTS = FontLibrary([Path("/usr/share/fonts")])

@@ -7,10 +7,10 @@ from hypothesis import HealthCheck, settings
 from PIL import ImageFont
 
 import servers
-from boxadjuster.engines import open_engine
-from boxadjuster.imaging import decode
-from boxadjuster.refiner import Refiner
-from boxadjuster.repository import SHIPPED
+from boxadjuster.imaging.decoding import decode
+from boxadjuster.models.engines import open_engine
+from boxadjuster.models.repository import SHIPPED
+from boxadjuster.refinement.loop import Refiner
 from boxadjuster.synthesis.dataset import write_scenes
 from boxadjuster_client import Options
 from boxadjuster_client.schemas import as_boxes

@@ -13,10 +13,10 @@ import torch
 from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 
-from boxadjuster.alphabet import encode
-from boxadjuster.repository import SHIPPED
-from boxadjuster.training.crnn import CRNN
+from boxadjuster.models.alphabet import encode
+from boxadjuster.models.repository import SHIPPED
 from boxadjuster.training.export import load_weights
+from boxadjuster.training.networks.crnn import CRNN
 from boxadjuster_client import Client
 from boxadjuster_client.formats import find_label_files
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import servers
-from boxadjuster.repository import SHIPPED
+from boxadjuster.models.repository import SHIPPED
 
 
 def labels_in(folder):

@@ -7,9 +7,9 @@ import onnx
 import pytest
 
 import servers
-from boxadjuster.engines import open_engine
-from boxadjuster.refiner import Refiner
-from boxadjuster.repository import HALF_GRAPH, SHIPPED, ModelError, read_card, triton_config, write_model
+from boxadjuster.models.engines import open_engine
+from boxadjuster.models.repository import HALF_GRAPH, SHIPPED, ModelError, read_card, triton_config, write_model
+from boxadjuster.refinement.loop import Refiner
 from boxadjuster_client import Client, UnavailableError
 from boxadjuster_client.formats import find_label_files
 from drawing import EXAMPLES, MARKET, ROUGH_MARKET, SIGN, SIGN_PNG, iou

@@ -11,7 +11,7 @@ from PIL import Image
 
 from boxadjuster.jobs.job import Job
 from boxadjuster.jobs.log import read_log
-from boxadjuster.workers import Workers
+from boxadjuster.refinement.workers import Workers
 from boxadjuster_client import InputError, Options
 from boxadjuster_client.formats import FORMATS, find_label_files
 from drawing import MARKET, ROUGH_MARKET, SIGN, SIGN_PNG, encoded, iou, row

@@ -3,7 +3,7 @@
 import pytest
 
 from boxadjuster.jobs.job import Job
-from boxadjuster.workers import Workers
+from boxadjuster.refinement.workers import Workers
 from boxadjuster_client import InputError, Options
 from boxadjuster_client.formats import find_label_files
 

@@ -5,19 +5,19 @@ import numpy as np
 import pytest
 import torch
 
-from boxadjuster.engines import open_engine
-from boxadjuster.geometry import iou
-from boxadjuster.recognizer import Reading
-from boxadjuster.repository import SHIPPED, ModelError
-from boxadjuster.rollout import roll_out
-from boxadjuster.training import boxdqn, crnn
-from boxadjuster.training.examples import Example
+from boxadjuster.imaging.geometry import iou
+from boxadjuster.models.engines import open_engine
+from boxadjuster.models.recognizer import Reading
+from boxadjuster.models.repository import SHIPPED, ModelError
+from boxadjuster.refinement.rollout import roll_out
+from boxadjuster.training.data.examples import Example
+from boxadjuster.training.data.mistakes import jitter
 from boxadjuster.training.export import check_parity, export, load_weights, to_onnx
-from boxadjuster.training.mistakes import jitter
-from boxadjuster.training.replay import ReplayMemory, TargetNetwork, confidences
+from boxadjuster.training.networks import boxdqn, crnn
+from boxadjuster.training.networks.selector import Selector, selector_losses
 from boxadjuster.training.run import Schedule, fit
-from boxadjuster.training.selector import Selector, selector_losses
-from boxadjuster.training.train_dense import dense_losses
+from boxadjuster.training.stages.dense import dense_losses
+from boxadjuster.training.stages.replay import ReplayMemory, TargetNetwork, confidences
 from boxadjuster_client import InputError
 from drawing import EXAMPLES, rectangle
 from servers import cli

@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from boxadjuster.training.layers import convolution
+from boxadjuster.training.networks.layers import convolution
 
 BACKBONE = "timm/resnet18.a1_in1k"
 CELL = 2  # pixels to a cell of the maps

@@ -11,13 +11,13 @@ from boxadjuster.adaptation.detector import Detector
 from boxadjuster.adaptation.spotter import shrink
 from boxadjuster.adaptation.tiles import Labels, pieces, quad_of
 from boxadjuster.adaptation.train_detector import detector_losses
-from boxadjuster.geometry import is_sound
-from boxadjuster.jobs.images import ImageIndex
-from boxadjuster.training.crnn import CRNN
-from boxadjuster.training.examples import Example
-from boxadjuster.training.harvest import cut_out, degraded
+from boxadjuster.datasets.images import ImageIndex
+from boxadjuster.imaging.geometry import is_sound
+from boxadjuster.training.data.examples import Example
+from boxadjuster.training.data.mining import cut_out, degraded
+from boxadjuster.training.networks.crnn import CRNN
 from boxadjuster.training.run import Schedule, fit
-from boxadjuster.training.train_crnn import can_learn, ctc_losses
+from boxadjuster.training.stages.ctc import can_learn, ctc_losses
 
 DETECTOR_RATE = 3e-3
 RECOGNIZER_RATE = 2e-4

@@ -8,8 +8,8 @@ from tqdm import tqdm
 
 from boxadjuster.adaptation.spotter import Spotter
 from boxadjuster.adaptation.tiles import Labels
-from boxadjuster.jobs.files import replacing
-from boxadjuster.jobs.images import ImageIndex
+from boxadjuster.datasets.files import replacing
+from boxadjuster.datasets.images import ImageIndex
 from boxadjuster.jobs.job import Backend, Job
 from boxadjuster.jobs.log import logged_name, read_log
 from boxadjuster_client import InputError

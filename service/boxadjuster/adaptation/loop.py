@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from boxadjuster import evaluation
 from boxadjuster.adaptation.finetune import finetune_detector, finetune_recognizer
 from boxadjuster.adaptation.labelling import guess, refine
 from boxadjuster.adaptation.spotter import THRESHOLD, Spotter
 from boxadjuster.adaptation.tiles import Labels
-from boxadjuster.jobs.files import replacing
-from boxadjuster.jobs.images import ImageIndex
+from boxadjuster.datasets.files import replacing
+from boxadjuster.datasets.images import ImageIndex
+from boxadjuster.evaluation import accuracy
 from boxadjuster.jobs.job import Backend, Job
 from boxadjuster_client import InputError, Options
 from boxadjuster_client.schemas import Policy
@@ -79,5 +79,5 @@ def score(spotter: Spotter, index: ImageIndex, truth: Labels, size: int) -> dict
     total = Counter[str]()
     for name, true in tqdm(truth.items(), "testing", unit="image", disable=None):
         found = [word for word in spotter.spot(index.picture(name), size) if (word.score or 0) >= THRESHOLD]
-        total.update(evaluation.tally(true, found, [word.text for word in found], np.zeros(len(true), bool)))
-    return {name: value for name, value in evaluation.figures(total).items() if name in _FIGURES}
+        total.update(accuracy.tally(true, found, [word.text for word in found], np.zeros(len(true), bool)))
+    return {name: value for name, value in accuracy.figures(total).items() if name in _FIGURES}

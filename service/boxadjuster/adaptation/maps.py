@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from boxadjuster.adaptation.detector import CELL
-from boxadjuster.arrays import Array, Quad
-from boxadjuster.geometry import is_sound, size
+from boxadjuster.imaging.arrays import Array, Quad
+from boxadjuster.imaging.geometry import is_sound, size
 
 INSET = 0.28  # from a box to its core, as a share of its shorter side
 _SMALLEST = 6  # pixels: a lower box is ignored

@@ -10,8 +10,8 @@ from boxadjuster.adaptation.spotter import Spotter
 from boxadjuster.adaptation.tiles import collages
 from boxadjuster.adaptation.train_detector import detector_losses
 from boxadjuster.synthesis.dataset import load_photographs, write_scenes
-from boxadjuster.training.crnn import CRNN
 from boxadjuster.training.export import load_weights
+from boxadjuster.training.networks.crnn import CRNN
 from boxadjuster.training.recipe import Recipe
 from boxadjuster.training.run import Schedule, fit
 

@@ -11,12 +11,12 @@ import torch
 
 from boxadjuster.adaptation.detector import COARSEST, Detector, offsets
 from boxadjuster.adaptation.maps import to_boxes
-from boxadjuster.arrays import Image, Quad
-from boxadjuster.imaging import Picture
-from boxadjuster.recognizer import Recognizer
-from boxadjuster.repository import ModelError
-from boxadjuster.training import crnn
+from boxadjuster.imaging.arrays import Image, Quad
+from boxadjuster.imaging.decoding import Picture
+from boxadjuster.models.recognizer import Recognizer
+from boxadjuster.models.repository import ModelError
 from boxadjuster.training.export import WEIGHTS, load_weights, save_weights
+from boxadjuster.training.networks import crnn
 from boxadjuster.training.run import best_device, mixed_precision
 from boxadjuster.training.torch_engine import TorchEngine
 from boxadjuster_client import shapes

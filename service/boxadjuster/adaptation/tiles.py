@@ -9,8 +9,8 @@ import numpy as np
 
 from boxadjuster.adaptation.spotter import rescaled
 from boxadjuster.adaptation.train_detector import SIDE, Tile
-from boxadjuster.arrays import Array, Image, Quad
-from boxadjuster.geometry import size
+from boxadjuster.imaging.arrays import Array, Image, Quad
+from boxadjuster.imaging.geometry import size
 from boxadjuster.synthesis.camera import photograph
 from boxadjuster.synthesis.clutter import busy_background, patch_of
 from boxadjuster.synthesis.dataset import SceneFolder

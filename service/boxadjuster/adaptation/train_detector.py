@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from boxadjuster.adaptation.detector import Detector, offsets
 from boxadjuster.adaptation.maps import to_maps
-from boxadjuster.arrays import Image, Quad
+from boxadjuster.imaging.arrays import Image, Quad
 from boxadjuster.training.run import mixed_precision
 
 SIDE = 224

@@ -16,7 +16,7 @@ from boxadjuster import __version__
 from boxadjuster.api import label_studio, refine
 from boxadjuster.api.gate import Gate, log_event
 from boxadjuster.api.runtime import CurrentRuntime, Runtime
-from boxadjuster.settings import Settings
+from boxadjuster.api.settings import Settings
 from boxadjuster_client import Box, BoxAdjusterError, InputError, LimitError, Options, UnavailableError
 
 status = APIRouter()

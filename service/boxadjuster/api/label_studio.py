@@ -14,7 +14,7 @@ from boxadjuster.api import label_studio_images
 from boxadjuster.api.gate import log_event
 from boxadjuster.api.refine import Problem
 from boxadjuster.api.runtime import CurrentRuntime, Runtime
-from boxadjuster.imaging import displayed_size
+from boxadjuster.imaging.decoding import displayed_size
 from boxadjuster_client import InputError, Options, UnavailableError
 from boxadjuster_client.formats import Page, Region
 from boxadjuster_client.formats.label_studio_regions import Controls, read_result, size_of, write_region

@@ -9,7 +9,7 @@ from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 import httpx
 
-from boxadjuster.settings import Settings
+from boxadjuster.api.settings import Settings
 from boxadjuster_client import InputError, LimitError
 from boxadjuster_client.limits import MAX_UPLOAD_BYTES
 

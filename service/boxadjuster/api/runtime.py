@@ -8,11 +8,11 @@ from fastapi import Depends, Request
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from starlette.concurrency import run_in_threadpool
 
-from boxadjuster.engines import open_engine
-from boxadjuster.imaging import open_image
-from boxadjuster.refiner import Refiner
-from boxadjuster.settings import Settings
-from boxadjuster.workers import Workers
+from boxadjuster.api.settings import Settings
+from boxadjuster.imaging.decoding import open_image
+from boxadjuster.models.engines import open_engine
+from boxadjuster.refinement.loop import Refiner
+from boxadjuster.refinement.workers import Workers
 from boxadjuster_client import Box, Options, Result
 
 

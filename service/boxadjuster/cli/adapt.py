@@ -43,8 +43,8 @@ def adapt(
     from boxadjuster.adaptation.plot import plot
     from boxadjuster.adaptation.source import train_source
     from boxadjuster.adaptation.spotter import SHIPPED_SPOTTER, Spotter
-    from boxadjuster.evaluation import labelled
-    from boxadjuster.jobs.images import ImageIndex
+    from boxadjuster.datasets.images import ImageIndex
+    from boxadjuster.evaluation.accuracy import labelled
 
     if spotter and source_steps:
         raise InputError("give --spotter or --source-steps, not both")

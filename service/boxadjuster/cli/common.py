@@ -12,7 +12,7 @@ from boxadjuster_client import InputError
 
 if TYPE_CHECKING:
     from boxadjuster.jobs.remote import Remote
-    from boxadjuster.workers import Workers
+    from boxadjuster.refinement.workers import Workers
 
 _PATIENCE = 60
 
@@ -44,9 +44,9 @@ def open_backend(
         from boxadjuster.jobs.remote import Remote
 
         return Remote(url)
-    from boxadjuster.engines import open_engine
-    from boxadjuster.refiner import Refiner
-    from boxadjuster.workers import Workers
+    from boxadjuster.models.engines import open_engine
+    from boxadjuster.refinement.loop import Refiner
+    from boxadjuster.refinement.workers import Workers
 
     return Workers(Refiner(open_engine(models, triton)), threads or (4 if triton else None), _PATIENCE)
 

@@ -22,12 +22,12 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score labels by ICDAR 2015's detection and end-to-end rules, IoU and word accuracy."""
-    from boxadjuster import evaluation
-    from boxadjuster.engines import open_engine
-    from boxadjuster.refiner import Refiner
+    from boxadjuster.evaluation import accuracy
+    from boxadjuster.models.engines import open_engine
+    from boxadjuster.refinement.loop import Refiner
 
     reader = Refiner(open_engine(models, triton)).reader
-    scores = evaluation.evaluate(reader, images, truth, [before, after] if after else [before])
+    scores = accuracy.evaluate(reader, images, truth, [before, after] if after else [before])
     columns = dict(zip(("before", "after"), scores, strict=False))
     if as_json:
         print(json.dumps(columns))
@@ -51,15 +51,15 @@ def bench(
     as_json: AsJson = False,
 ) -> None:
     """Time refinement beside its rivals, on your images."""
-    from boxadjuster import benchmark
+    from boxadjuster.evaluation import timing
 
-    samples = benchmark.load(images, labels, limit)
+    samples = timing.load(images, labels, limit)
     if device:
         from boxadjuster.training.device_benchmark import measure
 
         report = measure(samples, device, models)
     else:
-        report = benchmark.measure(samples, unit, rivals, models, triton, url)
+        report = timing.measure(samples, unit, rivals, models, triton, url)
     if as_json:
         print(json.dumps(report))
         return

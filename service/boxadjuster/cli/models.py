@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from boxadjuster import repository
 from boxadjuster.cli.common import Models, print_table
+from boxadjuster.models import repository
 
 app = typer.Typer(help="Add, list and remove recognizers.", no_args_is_help=True, rich_markup_mode=None)
 

@@ -21,7 +21,7 @@ def serve(
 
     from boxadjuster.api.app import create_app
     from boxadjuster.api.gate import log, log_event
-    from boxadjuster.settings import Settings
+    from boxadjuster.api.settings import Settings
 
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

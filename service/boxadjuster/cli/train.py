@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from boxadjuster.cli.common import Models
-from boxadjuster.repository import SHIPPED, model_folders
+from boxadjuster.models.repository import SHIPPED, model_folders
 from boxadjuster_client import InputError
 
 _SYSTEM_FONTS = ("/usr/share/fonts", "/System/Library/Fonts", "/Library/Fonts", "C:/Windows/Fonts")

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from PIL import Image
 
-from boxadjuster import views
-from boxadjuster.geometry import size
-from boxadjuster.imaging import Picture, decode
-from boxadjuster.jobs.files import replacing
+from boxadjuster.datasets.files import replacing
+from boxadjuster.imaging import views
+from boxadjuster.imaging.decoding import Picture, decode
+from boxadjuster.imaging.geometry import size
+from boxadjuster.imaging.rectified import UnusableBoxError, prepare
 from boxadjuster.jobs.log import Record, read_log
-from boxadjuster.surface import UnusableBoxError, prepare
 from boxadjuster_client import Box
 
 

@@ -8,12 +8,12 @@ from itertools import chain, groupby
 from pathlib import Path
 from typing import Protocol, TextIO
 
-from boxadjuster.jobs.destination import Destination
-from boxadjuster.jobs.files import replacing
-from boxadjuster.jobs.images import ImageIndex
+from boxadjuster.datasets.destination import Destination
+from boxadjuster.datasets.files import replacing
+from boxadjuster.datasets.images import ImageIndex
 from boxadjuster.jobs.log import Journal, Record, key_of, logged_name
 from boxadjuster.jobs.summary import Summary
-from boxadjuster.verdicts import decide
+from boxadjuster.refinement.verdicts import decide
 from boxadjuster_client import Box, InputError, Options, Result
 from boxadjuster_client.flow import run_ahead
 from boxadjuster_client.formats import LabelFile, Page, find_label_files

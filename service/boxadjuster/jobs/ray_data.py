@@ -8,13 +8,13 @@ from typing import Any
 
 import ray
 
-from boxadjuster.engines import open_engine
 from boxadjuster.jobs.job import Job
 from boxadjuster.jobs.log import Record
 from boxadjuster.jobs.summary import Summary
-from boxadjuster.refiner import Refiner
-from boxadjuster.repository import ModelError
-from boxadjuster.workers import Workers
+from boxadjuster.models.engines import open_engine
+from boxadjuster.models.repository import ModelError
+from boxadjuster.refinement.loop import Refiner
+from boxadjuster.refinement.workers import Workers
 from boxadjuster_client import BoxAdjusterError, InputError, Options
 from boxadjuster_client.schemas import BOXES
 from boxadjuster_client.uploads import read_image_file

@@ -11,10 +11,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from boxadjuster import views
-from boxadjuster.imaging import Picture
+from boxadjuster.datasets.files import replacing
+from boxadjuster.imaging import views
+from boxadjuster.imaging.decoding import Picture
 from boxadjuster.jobs.crops import logged_pictures
-from boxadjuster.jobs.files import replacing
 from boxadjuster_client import Box, RefinedBox, shapes
 from boxadjuster_client.schemas import Point
 

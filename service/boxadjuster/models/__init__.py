@@ -1,1 +1,1 @@
-"""Adding recognizers to a model repository."""
+"""The model repository, its engines, and the recognizers in it."""

@@ -10,13 +10,13 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from boxadjuster.calibration import fit_calibration
-from boxadjuster.engines.in_process import InProcessEngine
-from boxadjuster.imaging import decode
+from boxadjuster.imaging.decoding import decode
+from boxadjuster.models.calibration import fit_calibration
+from boxadjuster.models.engines.in_process import InProcessEngine
+from boxadjuster.models.recognizer import Recognizer, plain
+from boxadjuster.models.repository import SHIPPED, ModelError, write_model
 from boxadjuster.models.sources import characters, locate
 from boxadjuster.models.wrapping import Conventions, wrap
-from boxadjuster.recognizer import Recognizer, plain
-from boxadjuster.repository import SHIPPED, ModelError, write_model
 
 _LEAST_ACCURACY = 0.2
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import onnx
 import yaml
 
-from boxadjuster.repository import ModelError
+from boxadjuster.models.repository import ModelError
 
 KNOWN = {"pp-ocrv6": "PaddlePaddle/PP-OCRv6_small_rec_onnx"}
 

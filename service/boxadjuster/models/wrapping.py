@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from boxadjuster.engines.in_process import open_session
-from boxadjuster.repository import Card, ModelError, Tensor
+from boxadjuster.models.engines.in_process import open_session
+from boxadjuster.models.repository import Card, ModelError, Tensor
 
 _OUTPUTS = {"best": Tensor(type="INT32", dims=[-1, 2]), "probability": Tensor(type="FP32", dims=[-1, 2])}
 

@@ -7,7 +7,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from boxadjuster.arrays import Array, Image
+from boxadjuster.imaging.arrays import Array, Image
 
 
 @cache

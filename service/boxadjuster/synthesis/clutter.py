@@ -6,7 +6,7 @@ import random
 import cv2
 import numpy as np
 
-from boxadjuster.arrays import Array, Image
+from boxadjuster.imaging.arrays import Array, Image
 
 
 def patch_of(rng: random.Random, photographs: list[Image], width: int, height: int) -> Image:

@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from boxadjuster.arrays import Image
-from boxadjuster.jobs.files import replacing
+from boxadjuster.datasets.files import replacing
+from boxadjuster.imaging.arrays import Image
 from boxadjuster.synthesis.fonts import FontLibrary
 from boxadjuster.synthesis.layout import Layout
 from boxadjuster.synthesis.scene import draw_scene

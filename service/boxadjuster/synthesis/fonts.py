@@ -15,7 +15,7 @@ from fontTools.ttLib import TTFont, TTLibError
 from PIL import Image as Canvas
 from PIL import ImageDraw, ImageFont
 
-from boxadjuster.arrays import Image
+from boxadjuster.imaging.arrays import Image
 from boxadjuster_client import InputError
 
 CAP_HEIGHT = 28  # pixels; every font is sized so that its H is this tall

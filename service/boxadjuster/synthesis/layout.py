@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from boxadjuster.arrays import Array, Quad
+from boxadjuster.imaging.arrays import Array, Quad
 
 MARGIN = 0.14  # around the ink, as a share of its height
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from boxadjuster.arrays import Array, Image
+from boxadjuster.imaging.arrays import Array, Image
+from boxadjuster.imaging.views import CENTRE_OF_PIXEL
 from boxadjuster.synthesis.camera import photograph
 from boxadjuster.synthesis.fonts import CAP_HEIGHT, FontLibrary
 from boxadjuster.synthesis.layout import Layout
 from boxadjuster.synthesis.sign import Sign, draw_sign
-from boxadjuster.views import CENTRE_OF_PIXEL
 
 _LUMA = np.array([0.114, 0.587, 0.299], np.float32)
 

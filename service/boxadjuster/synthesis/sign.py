@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from boxadjuster.arrays import Image
+from boxadjuster.imaging.arrays import Image
 from boxadjuster.synthesis.corpus import line_of_words
 from boxadjuster.synthesis.fonts import CAP_HEIGHT, Font, FontLibrary
 

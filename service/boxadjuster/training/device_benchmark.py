@@ -5,14 +5,14 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from boxadjuster.benchmark import Samples, Table, seconds
-from boxadjuster.imaging import decode
-from boxadjuster.refiner import Refiner
-from boxadjuster.repository import model_folders, read_card
-from boxadjuster.training.boxdqn import BoxDQN
-from boxadjuster.training.crnn import CRNN
+from boxadjuster.evaluation.timing import Samples, Table, seconds
+from boxadjuster.imaging.decoding import decode
+from boxadjuster.models.repository import model_folders, read_card
+from boxadjuster.refinement.loop import Refiner
 from boxadjuster.training.export import load_weights
-from boxadjuster.training.selector import Selector
+from boxadjuster.training.networks.boxdqn import BoxDQN
+from boxadjuster.training.networks.crnn import CRNN
+from boxadjuster.training.networks.selector import Selector
 from boxadjuster.training.torch_engine import TorchEngine
 from boxadjuster_client import InputError, Options
 

@@ -14,9 +14,9 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import nn
 
-from boxadjuster.arrays import Array
-from boxadjuster.engines.in_process import open_session
-from boxadjuster.repository import HALF_GRAPH, Card, ModelError, write_model
+from boxadjuster.imaging.arrays import Array
+from boxadjuster.models.engines.in_process import open_session
+from boxadjuster.models.repository import HALF_GRAPH, Card, ModelError, write_model
 
 OPSET = 17
 IR_VERSION = 8

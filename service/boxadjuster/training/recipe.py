@@ -12,25 +12,26 @@ import numpy as np
 import torch
 from torch import nn
 
-from boxadjuster.arrays import Image, Quad
-from boxadjuster.calibration import fit_calibration
-from boxadjuster.engines import open_engine
-from boxadjuster.imaging import decode
-from boxadjuster.recognizer import Recognizer
-from boxadjuster.refiner import Refiner
-from boxadjuster.repository import Card, model_folders, write_model
+from boxadjuster.imaging.arrays import Image, Quad
+from boxadjuster.imaging.decoding import decode
+from boxadjuster.models.calibration import fit_calibration
+from boxadjuster.models.engines import open_engine
+from boxadjuster.models.recognizer import Recognizer
+from boxadjuster.models.repository import Card, model_folders, write_model
+from boxadjuster.refinement.loop import Refiner
 from boxadjuster.synthesis.dataset import SceneFolder, find_photographs
-from boxadjuster.training import boxdqn, crnn, examples, paper, rlst, selector
-from boxadjuster.training.examples import Example
+from boxadjuster.training.data import examples
+from boxadjuster.training.data.examples import Example
+from boxadjuster.training.data.mining import Unlabelled, degraded, harvest
+from boxadjuster.training.data.mistakes import jitter
 from boxadjuster.training.export import Network, export, load_weights
-from boxadjuster.training.harvest import Unlabelled, degraded, harvest
-from boxadjuster.training.mistakes import jitter
+from boxadjuster.training.networks import boxdqn, crnn, paper, rlst, selector
 from boxadjuster.training.run import Losses, Schedule, fit
-from boxadjuster.training.train_crnn import ctc_losses
-from boxadjuster.training.train_dense import dense_losses
-from boxadjuster.training.train_paper import algorithm_1, warm_start_losses
-from boxadjuster.training.train_q import q_losses
-from boxadjuster.training.train_rlst import reward_losses
+from boxadjuster.training.stages.algorithm_1 import algorithm_1, warm_start_losses
+from boxadjuster.training.stages.ctc import ctc_losses
+from boxadjuster.training.stages.dense import dense_losses
+from boxadjuster.training.stages.qlearning import q_losses
+from boxadjuster.training.stages.reward_regression import reward_losses
 
 _REAL_SHARE = 0.1
 _SHOWINGS_OF_A_WORD = 150  # on average at most, so that a few harvested words are not learnt by heart

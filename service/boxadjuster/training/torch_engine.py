@@ -7,9 +7,9 @@ from collections.abc import Iterable
 import torch
 from torch import nn
 
-from boxadjuster.arrays import Array
-from boxadjuster.engines import Engine
-from boxadjuster.repository import Card
+from boxadjuster.imaging.arrays import Array
+from boxadjuster.models.engines import Engine
+from boxadjuster.models.repository import Card
 
 
 class TorchEngine(Engine):

@@ -1,0 +1,1 @@
+"""Matching images with labels, and writing files safely."""

@@ -1,0 +1,1 @@
+"""Scoring labels against the truth, and timing."""

@@ -1,0 +1,73 @@
+"""Measuring, checking and cutting quads."""
+
+import math
+
+import cv2
+import numpy as np
+
+from boxadjuster.imaging.arrays import Array, Quad
+
+_NEXT = [1, 2, 3, 0]
+
+
+def size(quad: Quad) -> tuple[float, float]:
+    """Length along the text, and height."""
+    a, b, c, d = quad.tolist()
+    return (math.dist(a, b) + math.dist(d, c)) / 2, (math.dist(a, d) + math.dist(b, c)) / 2
+
+
+def is_sound(quads: Quad, like: Quad | None = None) -> Array:
+    """Which of [..., 4, 2] quads are convex, clockwise, at least a pixel across, and run the same way as `like`."""
+    edges = quads[..., _NEXT, :] - quads
+    following = edges[..., _NEXT, :]
+    turns = edges[..., 0] * following[..., 1] - edges[..., 1] * following[..., 0]
+    sound = (turns > np.hypot(edges[..., 0], edges[..., 1]).max(-1, keepdims=True) * 0.5).all(-1)
+    if like is not None:
+        sound &= (edges[..., 0, :] * (like[..., 1, :] - like[..., 0, :])).sum(-1) > 0
+    return np.asarray(sound)
+
+
+def shared_area(a: Quad, b: Quad) -> float:
+    """Of two convex outlines."""
+    return min(max(cv2.intersectConvexConvex(a - a[0], b - a[0])[0], 0), cv2.contourArea(a), cv2.contourArea(b))
+
+
+def iou(a: Quad, b: Quad) -> float:
+    if np.abs(a - b).max() < 0.01:  # OpenCV's intersection is unreliable on edges that coincide
+        return 1
+    shared = shared_area(a, b)
+    return shared / max(cv2.contourArea(a) + cv2.contourArea(b) - shared, 1e-6)
+
+
+def part(quad: Quad, start: float, stop: float) -> Quad:
+    """The stretch of a box between two shares of its length."""
+    shares = np.array([[start], [stop], [stop], [start]], np.float32)
+    return np.ascontiguousarray(quad[[0, 0, 3, 3]] * (1 - shares) + quad[[1, 1, 2, 2]] * shares)
+
+
+def share_along(quad: Quad, other: Quad) -> tuple[float, float]:
+    """Where the ends of `other` are along `quad`, whose own are at 0 and 1."""
+    start, stop = quad[0] + quad[3], quad[1] + quad[2]
+    along = (stop - start) / max(float((stop - start) @ (stop - start)), 1e-6)
+    return float((other[0] + other[3] - start) @ along), float((other[1] + other[2] - start) @ along)
+
+
+def share_of_crop(quad: Quad, x: float) -> float:
+    """Where along a box a share of its crop's width is. Perspective gives the far end more of the crop."""
+    left, right = math.dist(quad[0], quad[3]), math.dist(quad[1], quad[2])
+    return x * left / (x * left + (1 - x) * right)
+
+
+def grown(quads: Quad, ends: float | Array, sides: float | Array) -> Quad:
+    """[..., 4, 2] quads with a margin in pixels at each end, and above and below."""
+    along = quads[..., [1, 1, 2, 2], :] - quads[..., [0, 0, 3, 3], :]
+    down = quads[..., [3, 2, 2, 3], :] - quads[..., [0, 1, 1, 0], :]
+    along, down = (v / np.maximum(np.hypot(v[..., :1], v[..., 1:]), 1e-6) for v in (along, down))
+    return np.ascontiguousarray(
+        quads + along * ends * [[-1], [1], [1], [-1]] + down * sides * [[-1], [-1], [1], [1]], np.float32
+    )
+
+
+def turned(quad: Quad, quarters: int) -> Quad:
+    """The same outline, starting `quarters` corners later."""
+    return quad[[(corner + quarters) % 4 for corner in range(4)]]

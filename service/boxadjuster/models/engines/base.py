@@ -1,0 +1,45 @@
+import hashlib
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from boxadjuster.imaging.arrays import Array
+from boxadjuster.models.repository import Card, ModelError
+
+
+class Engine(ABC):
+    """Runs the models of one repository. Safe to share between threads."""
+
+    cards: dict[str, Card]
+
+    @property
+    def version(self) -> str:
+        """Changes with any model's weights, charset or calibration."""
+        cards = "".join(self.cards[name].model_dump_json() for name in sorted(self.cards))
+        return hashlib.sha256(cards.encode()).hexdigest()[:12]
+
+    def card(self, model: str) -> Card:
+        if model not in self.cards:
+            raise ModelError(f"the model repository has no model {model!r}, only {', '.join(self.cards) or 'others'}")
+        return self.cards[model]
+
+    def run(self, model: str, **inputs: Array) -> list[Array]:
+        """The model's outputs in its card's order, for a batch of any size above zero."""
+        size, count = self.batch_size(model), len(next(iter(inputs.values())))
+        if size > 1 and count % 2:  # an odd row out would go through other kernels, which round differently
+            inputs = {name: np.concatenate([array, array[-1:]]) for name, array in inputs.items()}
+        parts = [
+            self.infer(model, {name: np.ascontiguousarray(array[at : at + size]) for name, array in inputs.items()})
+            for at in range(0, count, size)
+        ]
+        return [np.concatenate(outputs)[:count] for outputs in zip(*parts, strict=True)]
+
+    @abstractmethod
+    def batch_size(self, model: str) -> int: ...
+
+    @abstractmethod
+    def infer(self, model: str, inputs: dict[str, Array]) -> list[Array]: ...
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raises unless the models can answer now."""

@@ -1,0 +1,54 @@
+"""ONNX Runtime on this machine's CPU."""
+
+import hashlib
+import threading
+from pathlib import Path
+
+import onnxruntime
+
+from boxadjuster.imaging.arrays import Array
+from boxadjuster.models.engines.base import Engine
+from boxadjuster.models.repository import ModelError, model_folders, read_card
+
+_CACHE_FRIENDLY_BATCH = 16
+
+
+def open_session(graph: bytes, where: object) -> onnxruntime.InferenceSession:
+    """A session that uses only the calling thread: callers run one batch on each core, which beats splitting one."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False  # it would keep a plan for each batch size and width
+    options.log_severity_level = 4
+    try:
+        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # onnxruntime's errors share no base class
+        raise ModelError(f"{where} is not a usable ONNX model: {error}") from None
+
+
+class InProcessEngine(Engine):
+    def __init__(self, repository: Path | None = None) -> None:
+        self._folders = model_folders(repository)
+        self.cards = {name: read_card(folder) for name, folder in self._folders.items()}
+        self._sessions: dict[str, onnxruntime.InferenceSession] = {}
+        self._loading = threading.Lock()
+
+    def _session(self, model: str) -> onnxruntime.InferenceSession:
+        with self._loading:
+            if model not in self._sessions:
+                path = self._folders[model] / "1" / "model.onnx"
+                graph = path.read_bytes() if path.is_file() else b""
+                if hashlib.sha256(graph).hexdigest() != self.cards[model].digest:
+                    raise ModelError(f"{path} is missing, or is not the file that its card.json describes")
+                self._sessions[model] = open_session(graph, path)
+            return self._sessions[model]
+
+    def batch_size(self, model: str) -> int:
+        card = self.card(model)
+        return card.max_batch_size if card.kind == "selector" else min(card.max_batch_size, _CACHE_FRIENDLY_BATCH)
+
+    def infer(self, model: str, inputs: dict[str, Array]) -> list[Array]:
+        return list(self._session(model).run(list(self.cards[model].outputs), inputs))
+
+    def check(self) -> None:
+        for model in self.cards:
+            self._session(model)

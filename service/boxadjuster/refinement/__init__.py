@@ -1,0 +1,1 @@
+"""The loop that moves, reads and judges boxes."""

@@ -1,0 +1,148 @@
+import json
+import shutil
+import zipfile
+
+import onnx
+import pytest
+import torch
+import yaml
+
+import servers
+from boxadjuster.models.alphabet import CHARSET
+from boxadjuster.models.engines import open_engine
+from boxadjuster.models.manage import add
+from boxadjuster.models.repository import SHIPPED, ModelError, complete
+from boxadjuster.models.wrapping import Conventions
+from boxadjuster.refinement.loop import Refiner
+from boxadjuster.training.export import load_weights
+from boxadjuster.training.networks.crnn import CRNN
+from boxadjuster.training.recipe import Recipe
+from drawing import MARKET, ROUGH_MARKET, SIGN, iou
+from servers import cli
+
+
+class UsersModel(torch.nn.Module):
+    """A CTC model with other habits than PaddleOCR's: grey, frames first, raw logits, and the blank last."""
+
+    def __init__(self):
+        super().__init__()
+        self.inner = load_weights(CRNN(), SHIPPED / "crnn")
+
+    def forward(self, pixels):
+        return self.inner.logits(pixels[:, 0] * 127.5 + 127.5).roll(-1, 2)
+
+
+@pytest.fixture(scope="module")
+def own(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("own")
+    axes = {"x": {0: "n", 3: "w"}}
+    torch.onnx.export(
+        UsersModel().eval(),
+        (torch.zeros(2, 1, 32, 64),),
+        folder / "mine.onnx",
+        input_names=["x"],
+        dynamic_axes=axes,
+        dynamo=False,
+        opset_version=17,
+    )
+    (folder / "chars.txt").write_text("\ufeff" + "\r\n".join(CHARSET[1:]), "utf-8")
+    return folder / "mine.onnx", "--charset", folder / "chars.txt"
+
+
+@pytest.fixture(scope="module")
+def ppocr(tmp_path_factory):
+    """A folder laid out as on the hub: inference.onnx, with its charset in inference.yml."""
+    wheel = servers.need(next(servers.TOOLS.glob("rapid/*.whl"), None), "the rapidocr wheel")
+    folder = tmp_path_factory.mktemp("PP-OCRv6_small_rec_onnx")
+    with zipfile.ZipFile(wheel) as archive:
+        model = onnx.load_from_string(archive.read(next(name for name in archive.namelist() if "v6_rec" in name)))
+    characters = next(entry.value for entry in model.metadata_props if entry.key == "character").splitlines()
+    del model.metadata_props[:]
+    onnx.save(model, folder / "inference.onnx")
+    (folder / "inference.yml").write_text(yaml.safe_dump({"PostProcess": {"character_dict": characters}}))
+    return folder
+
+
+def test_a_users_model_is_added_listed_used_and_removed(own, tmp_path, refine, refiner):
+    added = cli("models", "add", *own, "--blank-last", "--models", tmp_path)
+    assert "Added mine" in added.stdout, added.stderr
+    assert "mine" in cli("models", "list", "--models", tmp_path).stdout
+    with_mine = Refiner(open_engine(tmp_path))
+    assert with_mine.reader.name == "mine" and with_mine.version != refiner.version
+    assert refine(SIGN, [ROUGH_MARKET], with_mine).boxes[0].text == "MARKET"
+    assert cli("models", "remove", "mine", "--models", tmp_path).returncode == 0
+    assert Refiner(open_engine(tmp_path)).version == refiner.version
+
+
+def test_pp_ocr_from_a_folder_serves_on_both_engines(ppocr, tmp_path, refine):
+    added = cli("models", "add", ppocr, "--models", tmp_path)
+    assert "Added pp-ocrv6" in added.stdout, added.stderr
+    with servers.triton(tmp_path) as server:
+        engines = open_engine(tmp_path), open_engine(triton=server.grpc)
+        local, served = (refine(SIGN, [ROUGH_MARKET], Refiner(engine)) for engine in engines)
+    assert local.model_version == served.model_version
+    for box in (local.boxes[0], served.boxes[0]):
+        assert (box.text, box.text_reliable) == ("MARKET", True) and iou(box.points, MARKET) > 0.8
+
+
+def test_a_model_that_cannot_read_or_does_not_fit_its_charset_is_not_added(own, tmp_path):
+    (tmp_path / "short.txt").write_text("abc")
+    repository = tmp_path / "models"
+    assert "--blank-last" in cli("models", "add", *own, "--models", repository).stderr
+    assert "97 classes" in cli("models", "add", *own[:2], tmp_path / "short.txt", "--models", repository).stderr
+    assert "--charset" in cli("models", "add", own[0], "--models", repository).stderr
+    assert not repository.exists()
+
+
+def test_a_failed_download_changes_nothing_and_names_the_alternative(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
+    failed = cli("models", "add", "pp-ocrv6", "--models", tmp_path / "models")
+    assert failed.returncode == 1 and "models add FOLDER" in failed.stderr
+    assert not (tmp_path / "models").exists()
+
+
+@pytest.mark.parametrize("name", ["crnn", "../crnn", "nothing"])
+def test_only_an_added_model_can_be_removed(tmp_path, name):
+    complete(tmp_path)
+    assert cli("models", "remove", name, "--models", tmp_path).returncode == 1
+    assert (tmp_path / "crnn/card.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"charset": ["", "a"]}, "97 classes"), ({"format": 2}, "newer"), ({"digest": "0"}, "not the file")],
+)
+def test_a_damaged_repository_is_refused_at_start_up(tmp_path, change, message):
+    shutil.copytree(SHIPPED / "crnn", tmp_path / "crnn")
+    card = tmp_path / "crnn/card.json"
+    card.write_text(json.dumps(json.loads(card.read_text("utf-8")) | change))
+    with pytest.raises(ModelError, match=message):
+        open_engine(tmp_path).check()
+
+
+def test_sync_renews_copies_of_shipped_models_and_leaves_trained_ones(tmp_path):
+    complete(tmp_path)
+    for name in ("crnn", "boxdqn"):
+        card = tmp_path / name / "card.json"
+        card.write_text(json.dumps(json.loads(card.read_text("utf-8")) | {"digest": "other"}))
+    (tmp_path / "crnn/shipped.sha256").write_text("other")  # as an older version's sync left it
+    complete(tmp_path)
+    assert ["other" in (tmp_path / name / "card.json").read_text("utf-8") for name in ("crnn", "boxdqn")] == [
+        False,
+        True,
+    ]
+
+
+def test_an_added_recognizer_shares_in_the_training_reward(own, scenes, tmp_path):
+    add(str(own[0]), tmp_path / "two", None, own[2], Conventions(blank_last=True))
+    gains = []
+    for name in ("one", "two"):
+        complete(tmp_path / name)
+        recipe = Recipe(tmp_path / name, tmp_path / f"{name}.work", scenes, [], None, None, False, 0)
+        recipe.qlearning(1)
+        gains.append(
+            (len(recipe.recognizers()), json.loads((recipe.work / "qlearning.jsonl").read_text())["confidence gain"])
+        )
+    # The added model is a copy of the shipped one, so their mean is the same reward, where a sum would be double.
+    assert gains[0][1] > 0.02 and gains == [(1, gains[0][1]), (2, pytest.approx(gains[0][1], abs=0.003))]
