@@ -22,19 +22,20 @@ import cv2
 import numpy as np
 from judging import load_scorer
 
+from boxadjuster import Refiner
 from boxadjuster.adaptation.labelling import guess, refine
 from boxadjuster.adaptation.loop import Loop
 from boxadjuster.adaptation.spotter import SHIPPED_SPOTTER, Spotter
 from boxadjuster.adaptation.tiles import Labels
 from boxadjuster.cli.adapt import SIZE, STEPS
-from boxadjuster.cli.common import open_backend, print_table
-from boxadjuster.datasets.files import replacing
+from boxadjuster.cli.common import print_table
 from boxadjuster.datasets.images import ImageIndex, bare
 from boxadjuster.evaluation.accuracy import labelled
 from boxadjuster.jobs.job import Job
 from boxadjuster.models.repository import SHIPPED
 from boxadjuster.refinement.policies import boxdqn
 from boxadjuster_client import Options
+from boxadjuster_client.files import replacing
 
 RAW_FROM = 0.5  # the score
 THRESHOLDS = (0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85)
@@ -48,7 +49,7 @@ def label_sets(target: Path, work: Path) -> tuple[Labels, Callable[[str], Labels
     guesses = guess(Spotter.load(SHIPPED_SPOTTER), index, SIZE, work / "guesses", sys.exit)
 
     def refined(row: str, given: Labels, folder: Path, options: Options, text: Any = "hint") -> Labels:
-        with open_backend(SHIPPED, None, None) as backend:
+        with Refiner(SHIPPED) as backend:
             return refine(Job(index.root, folder, work / row / "labels", options, text=text), backend, given)
 
     @cache
@@ -57,7 +58,7 @@ def label_sets(target: Path, work: Path) -> tuple[Labels, Callable[[str], Labels
             case "raw":
                 return {name: [w for w in words if (w.score or 0) >= RAW_FROM] for name, words in guesses.items()}
             case "unmoved":  # the same verdicts, on the boxes as they were given
-                with patch.object(boxdqn, "_proposals", lambda subject: []):
+                with patch.object(boxdqn, "_proposals", lambda *_: []):
                     return refined(row, guesses, work / "guesses", Options())
             case "refined":
                 return refined(row, guesses, work / "guesses", Options(unit="word"))

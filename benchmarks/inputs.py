@@ -46,7 +46,7 @@ def detect_roughly(images: Path, out: Path) -> Path:
 
     spotter, index = Spotter.load(SHIPPED_SPOTTER), ImageIndex(images)
     for name in index.names:
-        words = [word for word in spotter.spot(index.picture(name), SIZE) if (word.score or 0) >= THRESHOLD]
+        words = spotter.spot(index.picture(name), SIZE, THRESHOLD)
         save([Region(word.points) for word in words], out / f"res_{bare(name)}.txt")
     return out
 

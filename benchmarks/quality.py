@@ -25,10 +25,8 @@ from judging import load_scorer
 from boxadjuster.datasets.images import bare
 from boxadjuster.jobs.job import Job
 from boxadjuster.jobs.log import read_log
-from boxadjuster.models.engines import open_engine
-from boxadjuster.refinement.loop import Refiner
 from boxadjuster.refinement.policies import paper
-from boxadjuster.refinement.workers import Workers
+from boxadjuster.refinement.refiner import Refiner
 from boxadjuster_client import Options
 
 KEEP_ALL = {"keep_above": 0, "drop_below": 0}
@@ -37,7 +35,7 @@ KEEP_ALL = {"keep_above": 0, "drop_below": 0}
 class Bench:
     def __init__(self, data: Path, scorer: Path, models: Path | None, cache: Any, scratch: Path) -> None:
         self.data, self.dev, self.scratch = data, data / "icdar2015/dev", scratch
-        self.workers = Workers(Refiner(open_engine(models)))
+        self.refiner = Refiner(models)
         self.scorer = load_scorer(scorer, cache)
 
     def folder(self) -> Path:
@@ -49,7 +47,7 @@ class Bench:
     def refine(self, root: Path, labels: Path | str, text: Any = "hint", **options: Any) -> dict[str, Any]:
         out, start = self.folder(), time.perf_counter()
         job = Job(root / "images", root / labels, out, Options(**options), text=text)
-        summary = job.run(self.workers)
+        summary = job.run(self.refiner)
         assert not summary.errors, summary.errors
         milliseconds = round(1e3 * (time.perf_counter() - start) / summary.counts["inputs"], 2)
         log = shutil.move(job.destination.log, self.folder())

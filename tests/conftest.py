@@ -7,14 +7,10 @@ from hypothesis import HealthCheck, settings
 from PIL import ImageFont
 
 import servers
-from boxadjuster.imaging.decoding import decode
-from boxadjuster.models.engines import open_engine
 from boxadjuster.models.repository import SHIPPED
-from boxadjuster.refinement.loop import Refiner
+from boxadjuster.refinement.refiner import Refiner
 from boxadjuster.synthesis.dataset import write_scenes
-from boxadjuster_client import Options
-from boxadjuster_client.schemas import as_boxes
-from drawing import EXAMPLES, ROUGH_MARKET, ROUGH_STATION, SIGN_PNG, encoded, row
+from drawing import EXAMPLES, ROUGH_MARKET, ROUGH_STATION, SIGN_PNG, row
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -33,14 +29,14 @@ def own_data_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def refiner():
-    return Refiner(open_engine(SHIPPED))
+    with Refiner(SHIPPED) as refiner:
+        yield refiner
 
 
 @pytest.fixture(scope="session")
 def refine(refiner):
     def refine(image, boxes, using=refiner, **options):
-        data = image if isinstance(image, bytes) else encoded(image)
-        return using.refine([(decode(data), as_boxes(boxes))], Options(**options))[0]
+        return using.refine(image, boxes, **options)
 
     return refine
 

@@ -9,7 +9,7 @@ import pytest
 import servers
 from boxadjuster.models.engines import open_engine
 from boxadjuster.models.repository import HALF_GRAPH, SHIPPED, ModelError, read_card, triton_config, write_model
-from boxadjuster.refinement.loop import Refiner
+from boxadjuster.refinement.refiner import Refiner
 from boxadjuster_client import Client, UnavailableError
 from boxadjuster_client.formats import find_label_files
 from drawing import EXAMPLES, MARKET, ROUGH_MARKET, SIGN, SIGN_PNG, iou
@@ -28,7 +28,7 @@ def test_the_engines_agree(triton, refine, options):
     boxes = [*page.boxes(), [a, np.mean([a, b], 0).tolist(), b, c, np.mean([c, d], 0).tolist(), d]]
     local, served = (
         refine(image, boxes, **options),
-        refine(image, boxes, Refiner(open_engine(triton=triton.grpc)), **options),
+        refine(image, boxes, Refiner(triton=triton.grpc), **options),
     )
     assert local.model_version == served.model_version
     for ours, theirs in zip(local.boxes, served.boxes, strict=True):
@@ -42,7 +42,7 @@ def test_more_boxes_than_a_batch_take_a_call_for_each_full_batch(triton, refine)
         )
 
     before = calls()
-    boxes = refine(SIGN, [ROUGH_MARKET] * 300, Refiner(open_engine(triton=triton.grpc))).boxes
+    boxes = refine(SIGN, [ROUGH_MARKET] * 300, Refiner(triton=triton.grpc)).boxes
     assert {box.text for box in boxes} == {"MARKET"}
     assert 3 <= calls() - before <= 9
 
@@ -109,7 +109,5 @@ def test_every_operator_has_a_cuda_kernel(path):
 
 def test_the_half_precision_graph_refines_as_the_full_one_does(refiner, refine, tmp_path):
     write_model(tmp_path / "crnn", read_card(SHIPPED / "crnn"), (SHIPPED / "crnn/1" / HALF_GRAPH).read_bytes())
-    full, half = (
-        refine(SIGN_PNG, [ROUGH_MARKET], using).boxes[0] for using in (refiner, Refiner(open_engine(tmp_path)))
-    )
+    full, half = (refine(SIGN_PNG, [ROUGH_MARKET], using).boxes[0] for using in (refiner, Refiner(tmp_path)))
     assert (half.points, half.text) == (full.points, "MARKET") and half.p_box == pytest.approx(full.p_box, abs=0.01)

@@ -9,9 +9,10 @@ import subprocess
 import pytest
 from PIL import Image
 
+from boxadjuster import Refiner
 from boxadjuster.jobs.job import Job
 from boxadjuster.jobs.log import read_log
-from boxadjuster.refinement.workers import Workers
+from boxadjuster.models.repository import SHIPPED
 from boxadjuster_client import InputError, Options
 from boxadjuster_client.formats import FORMATS, find_label_files
 from drawing import MARKET, ROUGH_MARKET, SIGN, SIGN_PNG, encoded, iou, row
@@ -30,10 +31,9 @@ def regions(labels):
 
 @pytest.fixture(scope="module")
 def run(refiner):
-    with Workers(refiner) as workers:
-        yield lambda images, labels, out, options=None, **more: Job(
-            images, labels, out, options or Options(), **more
-        ).run(workers)
+    yield lambda images, labels, out, options=None, **more: Job(images, labels, out, options or Options(), **more).run(
+        refiner
+    )
 
 
 def test_the_command_writes_labels_a_log_and_a_summary(folders):
@@ -181,11 +181,11 @@ def test_only_results_of_the_same_image_boxes_and_options_are_reused(run, folder
     assert reused(unit="word") == 0
 
 
-def test_results_of_other_models_are_not_reused(refiner, folders):
-    with Workers(refiner) as workers:
-        Job(*folders, Options()).run(workers)
-        workers.version = "newer"
-        assert Job(*folders, Options()).run(workers).counts["reused"] == 0
+def test_results_from_other_numbers_are_not_reused(refiner, folders, tmp_path):
+    Job(*folders, Options()).run(refiner)
+    card = shutil.copytree(SHIPPED / "boxdqn", tmp_path / "models/boxdqn") / "card.json"
+    card.write_text(card.read_text().replace('"join_gap":0.25', '"join_gap":0.3'))
+    assert Job(*folders, Options()).run(Refiner(tmp_path / "models")).counts["reused"] == 0
 
 
 def test_a_quality_filter_also_removes_an_earlier_runs_file(run, folders):

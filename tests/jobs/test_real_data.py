@@ -3,7 +3,6 @@
 import pytest
 
 from boxadjuster.jobs.job import Job
-from boxadjuster.refinement.workers import Workers
 from boxadjuster_client import InputError, Options
 from boxadjuster_client.formats import find_label_files
 
@@ -22,18 +21,17 @@ def texts(labels):
 def test_every_sample_file_refines_or_is_refused_with_the_true_cause(data, refiner, tmp_path):
     paths = sorted(path for path in (data / "formats").rglob("*") if path.suffix in {".json", ".txt"})
     assert len(paths) > 25
-    with Workers(refiner) as workers:
-        for number, path in enumerate(paths):
-            job = Job(path.parent, path, out := tmp_path / str(number), Options())
-            if path.name in REFUSED:
-                with pytest.raises(InputError, match=REFUSED[path.name]):
-                    job.run(workers)
-                continue
-            summary = job.run(workers)
-            assert not summary.errors
-            assert find_label_files(out)[0].format is job.files[0].format
-            if summary.counts["trusted"]:
-                assert texts(out) == texts(path)
+    for number, path in enumerate(paths):
+        job = Job(path.parent, path, out := tmp_path / str(number), Options())
+        if path.name in REFUSED:
+            with pytest.raises(InputError, match=REFUSED[path.name]):
+                job.run(refiner)
+            continue
+        summary = job.run(refiner)
+        assert not summary.errors
+        assert find_label_files(out)[0].format is job.files[0].format
+        if summary.counts["trusted"]:
+            assert texts(out) == texts(path)
 
 
 @pytest.mark.parametrize(
@@ -41,8 +39,7 @@ def test_every_sample_file_refines_or_is_refused_with_the_true_cause(data, refin
     [("icdar2015/dev", "icdar2015"), ("sroie", "icdar2015"), ("mtwi", "icdar2015"), ("totaltext", "totaltext")],
 )
 def test_every_ground_truth_folder_refines_and_keeps_its_text(data, refiner, tmp_path, name, format):
-    with Workers(refiner) as workers:
-        summary = Job(data / name / "images", data / name / "gt", tmp_path, Options()).run(workers)
+    summary = Job(data / name / "images", data / name / "gt", tmp_path, Options()).run(refiner)
     assert (summary.errors, summary.without_image, summary.without_labels, summary.read_as) == ([], [], [], {format})
     assert texts(tmp_path) == texts(data / name / "gt")
     assert ("another recognizer is needed" in "".join(summary.lines())) == (name == "mtwi")

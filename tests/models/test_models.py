@@ -13,7 +13,7 @@ from boxadjuster.models.engines import open_engine
 from boxadjuster.models.manage import add
 from boxadjuster.models.repository import SHIPPED, ModelError, complete
 from boxadjuster.models.wrapping import Conventions
-from boxadjuster.refinement.loop import Refiner
+from boxadjuster.refinement.refiner import Refiner
 from boxadjuster.training.export import load_weights
 from boxadjuster.training.networks.crnn import CRNN
 from boxadjuster.training.recipe import Recipe
@@ -67,19 +67,19 @@ def test_a_users_model_is_added_listed_used_and_removed(own, tmp_path, refine, r
     added = cli("models", "add", *own, "--blank-last", "--models", tmp_path)
     assert "Added mine" in added.stdout, added.stderr
     assert "mine" in cli("models", "list", "--models", tmp_path).stdout
-    with_mine = Refiner(open_engine(tmp_path))
-    assert with_mine.reader.name == "mine" and with_mine.version != refiner.version
+    with_mine = Refiner(tmp_path)
+    assert with_mine.loop.reader.name == "mine" and with_mine.model_version() != refiner.model_version()
     assert refine(SIGN, [ROUGH_MARKET], with_mine).boxes[0].text == "MARKET"
     assert cli("models", "remove", "mine", "--models", tmp_path).returncode == 0
-    assert Refiner(open_engine(tmp_path)).version == refiner.version
+    assert Refiner(tmp_path).model_version() == refiner.model_version()
 
 
 def test_pp_ocr_from_a_folder_serves_on_both_engines(ppocr, tmp_path, refine):
     added = cli("models", "add", ppocr, "--models", tmp_path)
     assert "Added pp-ocrv6" in added.stdout, added.stderr
     with servers.triton(tmp_path) as server:
-        engines = open_engine(tmp_path), open_engine(triton=server.grpc)
-        local, served = (refine(SIGN, [ROUGH_MARKET], Refiner(engine)) for engine in engines)
+        refiners = Refiner(tmp_path), Refiner(triton=server.grpc)
+        local, served = (refine(SIGN, [ROUGH_MARKET], refiner) for refiner in refiners)
     assert local.model_version == served.model_version
     for box in (local.boxes[0], served.boxes[0]):
         assert (box.text, box.text_reliable) == ("MARKET", True) and iou(box.points, MARKET) > 0.8

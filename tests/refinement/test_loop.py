@@ -124,8 +124,8 @@ def test_results_do_not_depend_on_the_batch(refiner, unit):
     files = find_label_files(EXAMPLES / "boxes")
     pages = [(decode((EXAMPLES / f"images/{p.image}.jpg").read_bytes()), p.boxes()) for f in files for p in f.pages()]
     pages += [(decode((EXAMPLES / "images/signs_1.jpg").read_bytes()), [box]) for box in pages[0][1]]
-    assert refiner.refine(pages, Options(unit=unit)) == [
-        refiner.refine([page], Options(unit=unit))[0] for page in pages
+    assert refiner.loop.refine(pages, Options(unit=unit)) == [
+        refiner.loop.refine([page], Options(unit=unit))[0] for page in pages
     ]
 
 

@@ -141,7 +141,7 @@ def test_every_stage_runs_on_unlabelled_images_and_writes_a_repository_that_refi
     assert done.returncode == 0, done.stderr[-2000:]
     assert int(done.stdout.split()[0]) > 40  # words harvested
     cards = open_engine(tmp_path / "mine").cards
-    assert all(card.digest != refiner.engine.cards[name].digest for name, card in cards.items())
+    assert all(card.digest != refiner.loop.engine.cards[name].digest for name, card in cards.items())
     assert cli(*command).returncode == 0 and open_engine(tmp_path / "mine").cards == cards
     refined = cli(
         "refine", EXAMPLES / "images", EXAMPLES / "boxes", "--out", tmp_path / "out", "--models", tmp_path / "mine"

@@ -1,6 +1,7 @@
 """The client of a boxadjuster service, with its schemas. Label files are in `boxadjuster_client.formats`."""
 
-from boxadjuster_client._client import Client, Sample
+from boxadjuster_client._client import Client
+from boxadjuster_client.backend import Backend, Sample
 from boxadjuster_client.errors import (
     AuthenticationError,
     BoxAdjusterError,
@@ -15,6 +16,7 @@ from boxadjuster_client.uploads import ImageSource
 
 __all__ = [
     "AuthenticationError",
+    "Backend",
     "Box",
     "BoxAdjusterError",
     "Client",

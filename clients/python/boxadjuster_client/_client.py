@@ -1,26 +1,20 @@
 """The HTTP client."""
 
 import os
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from pathlib import Path
-from types import TracebackType
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
 from boxadjuster_client import errors
-from boxadjuster_client.flow import run_ahead, with_retries
-from boxadjuster_client.schemas import BOXES, Options, Result, as_boxes
-from boxadjuster_client.store import stored
-from boxadjuster_client.uploads import ImageSource, encode
+from boxadjuster_client.backend import Backend
+from boxadjuster_client.flow import with_retries
+from boxadjuster_client.schemas import BOXES, Box, Options, Result
 
 if TYPE_CHECKING:
     import httpx
 
-Sample: TypeAlias = tuple[ImageSource, Iterable[Any]]
-
+_SUBMITTED_AT_ONCE = 16
 _ERRORS = {
     400: errors.InputError,
     401: errors.AuthenticationError,
@@ -29,14 +23,7 @@ _ERRORS = {
 }
 
 
-def _merged(options: Options | None, fields: dict[str, Any]) -> Options:
-    try:
-        return Options(**{**(options.model_dump(exclude_unset=True) if options else {}), **fields})
-    except ValidationError as error:
-        raise errors.invalid("options", error) from None
-
-
-class Client:
+class Client(Backend):
     """Talks to `boxadjuster serve`. One client may be shared between threads.
 
     `timeout` bounds each request. While the service is away or overloaded, requests are retried for `patience`
@@ -62,17 +49,15 @@ class Client:
             )
         except httpx.InvalidURL as error:
             raise errors.InputError(f"the service's URL is not valid: {error}") from None
-        self._patience = patience
+        self._patience, self._pool = patience, ThreadPoolExecutor(_SUBMITTED_AT_ONCE)
 
-    def refine(self, image: ImageSource, boxes: Iterable[Any], options: Options | None = None, **fields: Any) -> Result:
-        """Refines the boxes of one image: a path, an encoded file, a PIL image, or an RGB or grey array.
+    def submit(self, image: bytes, boxes: list[Box], options: Options) -> "Future[Result]":
+        return self._pool.submit(self._refine, image, boxes, options)
 
-        Keyword arguments are `Options` fields, as in `unit="word"`.
-        """
-        options = _merged(options, fields)
+    def _refine(self, image: bytes, boxes: list[Box], options: Options) -> Result:
         parts = {
-            "image": ("image", encode(image)),
-            "boxes": (None, BOXES.dump_json(as_boxes(boxes), exclude_unset=True)),
+            "image": ("image", image),
+            "boxes": (None, BOXES.dump_json(boxes, exclude_unset=True)),
             "options": (None, options.model_dump_json(exclude_unset=True)),
         }
         reply = with_retries(lambda: self._send("POST", "v1/refine", files=parts), self._patience)
@@ -80,50 +65,6 @@ class Client:
             return Result.model_validate_json(reply.content)
         except ValidationError as error:
             raise errors.ServerError(str(errors.invalid("the reply", error))) from None
-
-    @overload
-    def refine_many(
-        self, samples: Iterable[Sample], options: Options | None = ..., *, return_errors: Literal[True], **fields: Any
-    ) -> Iterator[Result | errors.InputError]: ...
-
-    @overload
-    def refine_many(
-        self, samples: Iterable[Sample], options: Options | None = ..., **fields: Any
-    ) -> Iterator[Result]: ...
-
-    def refine_many(
-        self,
-        samples: Iterable[Sample],
-        options: Options | None = None,
-        *,
-        return_errors: bool = False,
-        concurrency: int = 8,
-        resume_from: str | os.PathLike[str] | None = None,
-        **fields: Any,
-    ) -> Iterator[Result | errors.InputError]:
-        """Refines `(image, boxes)` pairs concurrently, and yields their results in order.
-
-        It draws only a few samples ahead. With `return_errors`, a bad sample's error takes its result's place.
-        With `resume_from`, results are saved in that folder, and reused for the same request and models.
-        """
-        settings, version = _merged(options, fields), self.model_version() if resume_from else ""
-
-        def refine(sample: Sample) -> Result | errors.InputError:
-            try:
-                image, boxes = encode(sample[0]), as_boxes(sample[1])
-                send = partial(self.refine, image, boxes, settings)
-                return stored(Path(resume_from), version, image, boxes, settings, send) if resume_from else send()
-            except errors.InputError as error:
-                if return_errors:
-                    return error
-                raise
-
-        pool = ThreadPoolExecutor(concurrency)
-        try:
-            for future in run_ahead((pool.submit(refine, sample) for sample in samples), 2 * concurrency):
-                yield future.result()
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
 
     def model_version(self) -> str:
         """The version of the service's models, once they answer."""
@@ -160,12 +101,5 @@ class Client:
         raise errors.ServerError(f"{self._address} answered {reply.status_code}: {message}")
 
     def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
         self._http.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        self.close()

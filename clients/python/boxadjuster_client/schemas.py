@@ -114,3 +114,10 @@ def as_boxes(boxes: Iterable[Any]) -> list[Box]:
         return BOXES.validate_python([box if isinstance(box, Box | Mapping) else {"points": box} for box in boxes])
     except ValidationError as error:
         raise invalid("boxes", error) from None
+
+
+def as_options(options: Options | None, fields: Mapping[str, Any]) -> Options:
+    try:
+        return Options(**{**(options.model_dump(exclude_unset=True) if options else {}), **fields})
+    except ValidationError as error:
+        raise invalid("options", error) from None

@@ -56,14 +56,14 @@ def enclosing_quad(points: Sequence[Point]) -> list[Point]:
     """A sound quad as it is; else the smallest rectangle along one of the edges, from the corner at the first point."""
     if len(points) == 4 and not crosses_itself(points):
         return clockwise(points)
-    outline = np.array(points, float)
-    edges = np.roll(outline, -1, 0) - outline
+    polygon = np.array(points, float)
+    edges = np.roll(polygon, -1, 0) - polygon
     angles = np.r_[0, np.arctan2(edges[:, 1], edges[:, 0])]
     turns = np.array([[np.cos(angles), -np.sin(angles)], [np.sin(angles), np.cos(angles)]]).transpose(2, 0, 1)
-    turned = outline @ turns
+    turned = polygon @ turns
     best = np.ptp(turned, axis=1).prod(1).argmin()
     corners = np.array(rectangle(*turned[best].min(0), *turned[best].max(0))) @ turns[best].T
-    return as_points(np.roll(corners, -np.linalg.norm(corners - outline[0], axis=1).argmin(), 0))
+    return as_points(np.roll(corners, -np.linalg.norm(corners - polygon[0], axis=1).argmin(), 0))
 
 
 def rounded(points: Sequence[Point]) -> list[Point]:
@@ -84,13 +84,24 @@ def bezier_to_polygon(controls: Sequence[Point], per_side: int = 7) -> list[Poin
 
 def polygon_to_bezier(points: Sequence[Point]) -> list[Point]:
     """Fits a cubic to each half of the points, through that half's first and last."""
-    outline = np.array(points if len(points) > 4 else enclosing_quad(points), float)
-    halves = outline[: (len(outline) + 1) // 2], outline[(len(outline) + 1) // 2 :]
-    return as_points(np.concatenate([_fit_cubic(half) for half in halves]))
+    polygon = np.array(points if len(points) > 4 else enclosing_quad(points), float)
+    halves = polygon[: (len(polygon) + 1) // 2], polygon[(len(polygon) + 1) // 2 :]
+    return as_points(np.concatenate([fit_bezier(half, travelled(half), through_ends=True) for half in halves]))
 
 
-def _fit_cubic(side: Array) -> Array:
-    travelled = np.r_[0, np.linalg.norm(np.diff(side, axis=0), axis=1).cumsum()]
-    basis, straight = bernstein(travelled / max(travelled[-1], 1e-9)), np.linspace(side[0], side[-1], 4)
-    straight[1:3] += np.linalg.lstsq(basis[:, 1:3], side - basis @ straight, rcond=1e-6)[0]
-    return straight
+def travelled(chain: Array) -> Array:
+    """How far along a chain each of its points is, from 0 to 1."""
+    distance = np.r_[0, np.linalg.norm(np.diff(chain, axis=0), axis=1).cumsum()]
+    return np.asarray(distance / max(distance[-1], 1e-6))
+
+
+def fit_bezier(side: Array, t: Array, degree: int = 3, through_ends: bool = False) -> Array:
+    """The control points of the curve that passes nearest to `side` at `t`. It is straight where they leave it open."""
+    basis, controls = bernstein(t, degree), np.linspace(side[0], side[-1], degree + 1)
+    free = np.s_[1:-1] if through_ends else np.s_[:]
+    controls[free] += np.linalg.lstsq(basis[:, free], side - basis @ controls, rcond=1e-3)[0]
+    return controls
+
+
+def outline(points: Sequence[Point], bezier: bool) -> list[Point]:
+    return bezier_to_polygon(points) if bezier and len(points) == 8 else list(points)

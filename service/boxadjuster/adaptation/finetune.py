@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-import cv2
-
 from boxadjuster.adaptation.detector import Detector
 from boxadjuster.adaptation.spotter import shrink
 from boxadjuster.adaptation.tiles import Labels, pieces, quad_of
@@ -30,7 +28,6 @@ def finetune_detector(
     model: Detector, index: ImageIndex, labels: Labels, guesses: Labels, size: int, steps: int, seed: int, work: Path
 ) -> None:
     """`guesses`, the detector's own boxes, only say where to look: those that `labels` lack are its mistakes."""
-    cv2.setNumThreads(0)
     shrunk = lru_cache(_CACHED_BYTES // (2 * size**2))(lambda name: shrink(index.picture(name), size))
     for early in (model.backbone.bn1, model.backbone.layer1):
         early.requires_grad_(False)

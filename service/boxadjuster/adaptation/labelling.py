@@ -8,11 +8,11 @@ from tqdm import tqdm
 
 from boxadjuster.adaptation.spotter import Spotter
 from boxadjuster.adaptation.tiles import Labels
-from boxadjuster.datasets.files import replacing
 from boxadjuster.datasets.images import ImageIndex
-from boxadjuster.jobs.job import Backend, Job
+from boxadjuster.jobs.job import Job
 from boxadjuster.jobs.log import logged_name, read_log
-from boxadjuster_client import InputError
+from boxadjuster_client import Backend, InputError
+from boxadjuster_client.files import replacing
 from boxadjuster_client.formats import FORMATS, LabelFile, Page
 
 

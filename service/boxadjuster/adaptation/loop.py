@@ -16,11 +16,11 @@ from boxadjuster.adaptation.finetune import finetune_detector, finetune_recogniz
 from boxadjuster.adaptation.labelling import guess, refine
 from boxadjuster.adaptation.spotter import THRESHOLD, Spotter
 from boxadjuster.adaptation.tiles import Labels
-from boxadjuster.datasets.files import replacing
 from boxadjuster.datasets.images import ImageIndex
 from boxadjuster.evaluation import accuracy
-from boxadjuster.jobs.job import Backend, Job
-from boxadjuster_client import InputError, Options
+from boxadjuster.jobs.job import Job
+from boxadjuster_client import Backend, InputError, Options
+from boxadjuster_client.files import replacing
 from boxadjuster_client.schemas import Policy
 
 _FIGURES = ("precision", "recall", "detection F", "end-to-end F")
@@ -78,6 +78,6 @@ def score(spotter: Spotter, index: ImageIndex, truth: Labels, size: int) -> dict
     """By ICDAR 2015's rules, with the spotter's own recognizer."""
     total = Counter[str]()
     for name, true in tqdm(truth.items(), "testing", unit="image", disable=None):
-        found = [word for word in spotter.spot(index.picture(name), size) if (word.score or 0) >= THRESHOLD]
+        found = spotter.spot(index.picture(name), size, THRESHOLD)
         total.update(accuracy.tally(true, found, [word.text for word in found], np.zeros(len(true), bool)))
     return {name: value for name, value in accuracy.figures(total).items() if name in _FIGURES}

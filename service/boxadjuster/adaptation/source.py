@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import cv2
 import torch
 
 from boxadjuster.adaptation.detector import Detector
@@ -21,7 +20,6 @@ _RECOGNIZER_STEPS_FOR_A_STEP = 2.25
 
 def train_source(steps: int, fonts: list[Path], backgrounds: list[Path], seed: int, work: Path) -> Spotter:
     """`steps` are the detector's. The number of scenes and the recognizer's steps follow from them."""
-    cv2.setNumThreads(0)
     torch.manual_seed(seed)
     detector, scenes = Detector().pretrained(), work / "scenes"
     if not (scenes / "layouts.jsonl").exists():

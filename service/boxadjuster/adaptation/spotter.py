@@ -34,7 +34,7 @@ def rescaled(quads: Quad, scale: float) -> Quad:
 def shrink(picture: Picture, size: int) -> tuple[Image, float]:
     """The picture in RGB with its longer side at most `size`, and the scale."""
     scale = min(max(size / max(picture.width, picture.height), 1 / min(picture.width, picture.height)), 1)
-    image = cv2.resize(picture.pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    image = cv2.resize(picture.colour, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     return cv2.cvtColor(image, cv2.COLOR_GRAY2RGB) if image.ndim == 2 else image, scale
 
 
@@ -63,10 +63,10 @@ class Spotter:
         save_weights(self.detector, folder / "detector")
         save_weights(self.recognizer, folder / "crnn")
 
-    def spot(self, picture: Picture, size: int) -> list[Region]:
-        """Every proposal, however faint. Those with a score under `THRESHOLD` are only worth refining."""
+    def spot(self, picture: Picture, size: int, threshold: float = 0) -> list[Region]:
+        """By default every proposal, however faint. Those with a score under `THRESHOLD` are only worth refining."""
         image, scale = shrink(picture, size)
-        found = [(rescaled(quad, 1 / scale), score) for quad, score in self._detect(image)]
+        found = [(rescaled(quad, 1 / scale), score) for quad, score in self._detect(image) if score >= threshold]
         reader = Recognizer(TorchEngine([(crnn.CARD, self.recognizer)], best_device()), crnn.CARD.name)
         readings = reader.read([(picture.grey, quad) for quad, _ in found])
         return [

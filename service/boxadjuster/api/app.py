@@ -36,9 +36,9 @@ async def healthz() -> dict[str, str]:
 @status.get("/readyz", responses={503: {"model": refine.Problem}})
 def readyz(runtime: CurrentRuntime) -> dict[str, str]:
     """The models answer."""
-    workers = runtime.connect()
-    workers.refiner.engine.check()
-    return {"status": "ready", "model_version": workers.version}
+    refiner = runtime.connect()
+    refiner.loop.engine.check()
+    return {"status": "ready", "model_version": refiner.model_version()}
 
 
 @status.get(

@@ -49,7 +49,7 @@ class PredictRequest(BaseModel):
 
 async def _version(runtime: Runtime) -> str:
     """Label Studio skips the tasks that already have a prediction of this version."""
-    return f"{_OURS} {(await runtime.workers()).version} {runtime.settings.label_studio_unit}"
+    return f"{_OURS} {(await runtime.refiner()).model_version()} {runtime.settings.label_studio_unit}"
 
 
 @router.get("/health")

@@ -1,4 +1,4 @@
-"""What the routes share: the workers, the metrics, and whether the models answer."""
+"""What the routes share: the refiner, the metrics, and whether the models answer."""
 
 import asyncio
 import threading
@@ -10,9 +10,7 @@ from starlette.concurrency import run_in_threadpool
 
 from boxadjuster.api.settings import Settings
 from boxadjuster.imaging.decoding import open_image
-from boxadjuster.models.engines import open_engine
-from boxadjuster.refinement.loop import Refiner
-from boxadjuster.refinement.workers import Workers
+from boxadjuster.refinement.refiner import Refiner
 from boxadjuster_client import Box, Options, Result
 
 
@@ -37,32 +35,35 @@ class Metrics:
 class Runtime:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.metrics = settings, Metrics()
-        self._workers: Workers | None = None
+        self._refiner: Refiner | None = None
         self._connecting = threading.Lock()
 
-    def connect(self) -> Workers:
+    def connect(self) -> Refiner:
         """Opens the engine on first success, so that the API may start before Triton does."""
         with self._connecting:
-            if not self._workers:
-                engine = open_engine(self.settings.models, self.settings.triton)
-                engine.check()
-                self._workers = Workers(Refiner(engine), self.settings.threads, on_batch=self.metrics.batch.observe)
-            return self._workers
+            if not self._refiner:
+                models, triton = None if self.settings.triton else self.settings.models, self.settings.triton
+                refiner = Refiner(
+                    models, triton, threads=self.settings.threads, patience=0, on_batch=self.metrics.batch.observe
+                )
+                refiner.loop.engine.check()
+                self._refiner = refiner
+            return self._refiner
 
-    async def workers(self) -> Workers:
-        return self._workers or await run_in_threadpool(self.connect)
+    async def refiner(self) -> Refiner:
+        return self._refiner or await run_in_threadpool(self.connect)
 
     async def refine(self, image: bytes, boxes: list[Box], options: Options) -> Result:
         open_image(image)  # refuses a wrong or huge file before it waits in the queue
-        result = await asyncio.wrap_future((await self.workers()).submit(image, boxes, options))
+        result = await asyncio.wrap_future((await self.refiner()).submit(image, boxes, options))
         for box in result.boxes:
             self.metrics.verdicts.labels(box.verdict).inc()
             self.metrics.gain.observe(box.confidence - box.confidence_before)
         return result
 
     def close(self) -> None:
-        if self._workers:
-            self._workers.close()
+        if self._refiner:
+            self._refiner.close()
 
 
 async def _of_app(request: Request) -> Runtime:

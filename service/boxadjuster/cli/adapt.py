@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from boxadjuster.cli.common import Images, Models, Triton, Url, complain, open_backend, print_table
+from boxadjuster.cli.common import Images, Models, Triton, Url, complain, own_the_process, print_table
 from boxadjuster.cli.train import Backgrounds, Fonts, font_folders
 from boxadjuster.jobs.summary import printable
 from boxadjuster_client import InputError
@@ -45,7 +45,9 @@ def adapt(
     from boxadjuster.adaptation.spotter import SHIPPED_SPOTTER, Spotter
     from boxadjuster.datasets.images import ImageIndex
     from boxadjuster.evaluation.accuracy import labelled
+    from boxadjuster.jobs.dataset import open_backend
 
+    own_the_process()
     if spotter and source_steps:
         raise InputError("give --spotter or --source-steps, not both")
     if (fonts or backgrounds) and not source_steps:
@@ -77,7 +79,7 @@ def adapt(
             "steps": steps,
             "seed": seed,
             "policy": policy,
-            "models": backend.version,
+            "models": backend.model_version(),
         }
         loop = Loop(images, size, steps, seed, on_error)
         claim(out, loop.index, settings)

@@ -1,20 +1,14 @@
 """Options that several commands take, and how commands report."""
 
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from boxadjuster.jobs.summary import printable
-from boxadjuster_client import InputError
-
-if TYPE_CHECKING:
-    from boxadjuster.jobs.remote import Remote
-    from boxadjuster.refinement.workers import Workers
-
-_PATIENCE = 60
 
 Images = Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder of images, or one image.", show_default=False)]
 Labels = Annotated[
@@ -33,22 +27,14 @@ Triton = Annotated[
 Url = Annotated[str | None, typer.Option(envvar="BOXADJUSTER_URL", help="Use the service at this URL.")]
 
 
-def open_backend(
-    models: Path | None, triton: str | None, url: str | None, threads: int | None = None
-) -> "Remote | Workers":
-    if url and (triton or models):
-        raise InputError("--url uses the service's own models, so it does not go with --triton or --models")
-    if triton and models:
-        raise InputError("--triton uses the server's own models, so it does not go with --models")
-    if url:
-        from boxadjuster.jobs.remote import Remote
+def own_the_process() -> None:
+    """Process-wide settings that suit our work. A command may make them; the library never does."""
+    import cv2
+    from PIL import Image
 
-        return Remote(url)
-    from boxadjuster.models.engines import open_engine
-    from boxadjuster.refinement.loop import Refiner
-    from boxadjuster.refinement.workers import Workers
-
-    return Workers(Refiner(open_engine(models, triton)), threads or (4 if triton else None), _PATIENCE)
+    cv2.setNumThreads(0)  # its own pool only gets in the way on views this small
+    sys.setswitchinterval(2e-4)  # a thread back from a short OpenCV call should not wait 5 ms for Python's lock
+    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # our own limit is checked instead
 
 
 def complain(message: str) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from boxadjuster.cli.common import Images, Labels, Models, Triton, print_table
+from boxadjuster.cli.common import Images, Labels, Models, Triton, own_the_process, print_table
 from boxadjuster_client.schemas import Unit
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -23,10 +23,9 @@ def evaluate(
 ) -> None:
     """Score labels by ICDAR 2015's detection and end-to-end rules, IoU and word accuracy."""
     from boxadjuster.evaluation import accuracy
-    from boxadjuster.models.engines import open_engine
-    from boxadjuster.refinement.loop import Refiner
+    from boxadjuster.refinement.refiner import Refiner
 
-    reader = Refiner(open_engine(models, triton)).reader
+    reader = Refiner(models, triton).loop.reader
     scores = accuracy.evaluate(reader, images, truth, [before, after] if after else [before])
     columns = dict(zip(("before", "after"), scores, strict=False))
     if as_json:
@@ -53,6 +52,7 @@ def bench(
     """Time refinement beside its rivals, on your images."""
     from boxadjuster.evaluation import timing
 
+    own_the_process()
     samples = timing.load(images, labels, limit)
     if device:
         from boxadjuster.training.device_benchmark import measure

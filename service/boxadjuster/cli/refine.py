@@ -4,17 +4,13 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
-from tqdm import tqdm
 
-from boxadjuster.cli.common import Images, Labels, Models, Triton, Url, complain, open_backend
-from boxadjuster.jobs.summary import printable
-from boxadjuster_client import InputError, Options
+from boxadjuster.cli.common import Images, Labels, Models, Triton, Url, complain, own_the_process
+from boxadjuster_client import Options
 from boxadjuster_client.formats import FORMATS
-from boxadjuster_client.formats.registry import CROPS_NAME
 from boxadjuster_client.schemas import Policy, TextMode, Unit
 
 _WRITTEN = [name for name, kind in FORMATS.items() if not kind.written_as]
-_READ = [name for name in FORMATS if name != "doctr"]
 _DEFAULT = Options()
 
 
@@ -58,44 +54,34 @@ def refine(
     ] = None,
 ) -> None:
     """Refine the boxes of a data set. Run it again to resume, or to apply other thresholds."""
-    from boxadjuster.jobs.job import Job
+    from boxadjuster import refine_dataset
 
-    for option, name, known in (("--to", to, _WRITTEN), ("--from", source, _READ)):
-        if name and name not in known:
-            raise InputError(f"{option} takes one of {', '.join(known)}, not {name!r}")
-    if url and ray:
-        raise InputError("--url uses the service's own models, so it does not go with --ray")
-    if report and report.suffix.lower() not in {".html", ".htm"}:
-        raise InputError(f"--report names an .html file, not {report}")
-    thresholds = {"keep_above": keep_above, "drop_below": drop_below, "reliable_above": reliable_above}
-    options = Options.model_validate(
-        {"unit": unit, "policy": policy, "pixels": pixels, "details": bool(report), **thresholds}
+    own_the_process()
+    summary = refine_dataset(
+        images,
+        labels,
+        out,
+        to=to,
+        source=source,
+        min_quality=min_quality,
+        report=report,
+        crops=crops,
+        models=models,
+        triton=triton,
+        url=url,
+        ray=ray,
+        threads=threads,
+        progress=True,
+        unit=unit,
+        text=text,
+        policy=policy,
+        pixels=pixels,
+        keep_above=keep_above,
+        drop_below=drop_below,
+        reliable_above=reliable_above,
     )
-    job = Job(images, labels, out, options, text=text, source=source, to=to, min_quality=min_quality)
-    total = len(job.files) if job.files[0].format.per_image else len(job.index.names)
-
-    with open_backend(models, triton, url, threads) as backend:
-        if ray:
-            from boxadjuster.jobs.ray_data import fill_journal
-
-            with tqdm(desc="on Ray", total=total, unit="image", disable=None) as progress:
-                fill_journal(job, backend.version, ray, models, triton, progress.update)
-        with tqdm(desc="refining", total=total, unit="image", disable=None) as progress:
-            summary = job.run(backend, progress.update)
-
     if summary.counts["images"]:
-        print(*summary.lines(), sep="\n")
-        print(printable(f"Labels are in {out}, and every box's details in {job.destination.log}."))
-    if crops:
-        from boxadjuster.jobs.crops import write_crops
-
-        folder = job.destination.folder / CROPS_NAME
-        print(printable(f"{write_crops(job.destination.log, job.index.root, folder):,} word crops are in {folder}."))
-    if report:
-        from boxadjuster.jobs.report import write_report
-
-        write_report(job.destination.log, job.index.root, report)
-        print(printable(f"Open {report} to see each box before and after."))
+        print(summary)
     for error in summary.errors:
         complain(error)
     raise typer.Exit(1 if summary.errors else 0)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from boxadjuster.cli.common import Models, Triton
+from boxadjuster.cli.common import Models, Triton, own_the_process
 from boxadjuster_client.errors import invalid
 
 
@@ -23,6 +23,7 @@ def serve(
     from boxadjuster.api.gate import log, log_event
     from boxadjuster.api.settings import Settings
 
+    own_the_process()
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     try:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from boxadjuster.cli.common import Models
+from boxadjuster.cli.common import Models, own_the_process
 from boxadjuster.models.repository import SHIPPED, model_folders
 from boxadjuster_client import InputError
 
@@ -76,6 +76,7 @@ def train(
     from boxadjuster.synthesis.dataset import write_scenes
     from boxadjuster.training.recipe import Recipe
 
+    own_the_process()
     plan, out = _plan(stage), out.resolve()
     work = out.with_name(f"{out.name}.work")
     if bool(images) != bool(labels):

@@ -38,9 +38,12 @@ class ImageIndex:
             for start in range(len(parts)):
                 self._by_path["/" * (start == 0) + "/".join(parts[start:])].append(name)
 
+    def read(self, name: str) -> bytes:
+        return read_image_file(self.root / name)
+
     def picture(self, name: str) -> Picture:
         try:
-            return decode(read_image_file(self.root / name))
+            return decode(self.read(name))
         except InputError as error:
             raise InputError(f"{self.root / name}: {error}") from None
 

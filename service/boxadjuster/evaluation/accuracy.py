@@ -11,7 +11,7 @@ import shapely
 from boxadjuster.datasets.images import ImageIndex
 from boxadjuster.imaging.arrays import Array
 from boxadjuster.imaging.decoding import Picture
-from boxadjuster.imaging.rectified import UnusableBoxError, prepare
+from boxadjuster.imaging.rectified import UnusableBoxError, rectify
 from boxadjuster.models.recognizer import Recognizer, plain
 from boxadjuster_client import Box, InputError
 from boxadjuster_client.formats import Region, find_label_files
@@ -51,8 +51,8 @@ def _readings(recognizer: Recognizer, picture: Picture, regions: list[Region]) -
     boxes = {}
     for index, region in enumerate(regions):
         with suppress(UnusableBoxError):
-            surface = prepare(picture, Box(points=region.points, bezier=region.bezier))
-            boxes[index] = surface.colour if recognizer.sees_colour else surface.grey, surface.quad
+            rectified = rectify(picture, Box(points=region.points, bezier=region.bezier))
+            boxes[index] = recognizer.plane_of(rectified), rectified.quad
     texts = {index: reading.text for index, reading in zip(boxes, recognizer.read(list(boxes.values())), strict=True)}
     return [texts.get(index, "") for index in range(len(regions))]
 

@@ -14,12 +14,11 @@ import numpy as np
 
 from boxadjuster.datasets.images import ImageIndex
 from boxadjuster.imaging.decoding import decode
-from boxadjuster.imaging.rectified import UnusableBoxError, prepare
-from boxadjuster.jobs.job import Backend
-from boxadjuster.models.engines import open_engine
-from boxadjuster.refinement.loop import Refiner
-from boxadjuster.refinement.workers import Workers, default_threads
-from boxadjuster_client import Box, InputError, Options
+from boxadjuster.imaging.rectified import UnusableBoxError, rectify
+from boxadjuster.refinement.loop import RefinementLoop
+from boxadjuster.refinement.refiner import Refiner
+from boxadjuster.refinement.workers import default_threads
+from boxadjuster_client import Backend, Box, Client, InputError, Options
 from boxadjuster_client.flow import run_ahead
 from boxadjuster_client.formats import find_label_files
 from boxadjuster_client.schemas import Unit
@@ -69,28 +68,28 @@ def _rapidocr(samples: Samples) -> Table:
     return {f"RapidOCR ({module})": {"seconds": seconds(lambda: [reader(image) for image, _ in samples])}}
 
 
-def _reading_twice(refiner: Refiner, samples: Samples) -> float:
+def _reading_twice(loop: RefinementLoop, samples: Samples) -> float:
     from concurrent.futures import ThreadPoolExecutor
 
     def read(sample: tuple[bytes, list[Box]]) -> None:
         picture, crops = decode(sample[0]), []
         for box in sample[1]:
             try:
-                surface = prepare(picture, box)
+                rectified = rectify(picture, box)
             except UnusableBoxError:
                 continue
-            crops.append((surface.colour if refiner.reader.sees_colour else surface.grey, surface.quad))
-        refiner.reader.read(2 * crops)
+            crops.append((loop.reader.plane_of(rectified), rectified.quad))
+        loop.reader.read(2 * crops)
 
     with ThreadPoolExecutor(default_threads()) as pool:
         return seconds(lambda: list(pool.map(read, samples)))
 
 
-def _profile(refiner: Refiner, samples: Samples, options: Options) -> Table:
+def _profile(loop: RefinementLoop, samples: Samples, options: Options) -> Table:
     """On one thread. The profiler slows Python code, so the networks' share is a lower bound."""
     with cProfile.Profile() as profile:
         for start in range(0, len(samples), 8):
-            refiner.refine([(decode(image), boxes) for image, boxes in samples[start : start + 8]], options)
+            loop.refine([(decode(image), boxes) for image, boxes in samples[start : start + 8]], options)
     stats = pstats.Stats(profile).get_stats_profile()
     parts = {"decoding images": "decode", "agent, with its views": "roll_out", "reading, with its crops": "read"}
     entries = pstats.Stats(profile).stats.items()  # type: ignore[attr-defined]
@@ -114,22 +113,21 @@ def _peak_memory() -> Table:
 def measure(
     samples: Samples, unit: Unit, rivals: bool, models: Path | None, triton: str | None, url: str | None
 ) -> dict[str, Table]:
-    options, refiner = Options(unit=unit), Refiner(open_engine(models))
-    with Workers(refiner) as workers:
-        rows = {"in process": _time(workers, samples, options)}
-        memory, profile = _peak_memory(), _profile(refiner, samples[:_LATENCY_SAMPLES], options)
+    options = Options(unit=unit)
+    with Refiner(models) as refiner:
+        loop = refiner.loop
+        rows = {"in process": _time(refiner, samples, options)}
+        memory, profile = _peak_memory(), _profile(loop, samples[:_LATENCY_SAMPLES], options)
         if url:
-            from boxadjuster.jobs.remote import Remote
-
-            with Remote(url) as remote:
+            with Client(url) as remote:
                 rows["HTTP, with the client"] = _time(remote, samples, options)
         if triton:
-            with Workers(Refiner(open_engine(triton=triton)), threads=4) as through:
+            with Refiner(triton=triton) as through:
                 rows["Triton"] = _time(through, samples, options)
-        if refiner.reader.name != "crnn":
-            rows[f"reading each box twice with {refiner.reader.name}"] = {"seconds": _reading_twice(refiner, samples)}
+        if loop.reader.name != "crnn":
+            rows[f"reading each box twice with {loop.reader.name}"] = {"seconds": _reading_twice(loop, samples)}
         if rivals:
-            rows["grid search"] = _time(workers, samples, Options(unit=unit, policy="grid"), repeats=1)
+            rows["grid search"] = _time(refiner, samples, Options(unit=unit, policy="grid"), repeats=1)
     rows |= _rapidocr(samples) if rivals else {}
     boxes, ours = sum(len(boxes) for _, boxes in samples), rows["in process"]["seconds"]
     speed = {}

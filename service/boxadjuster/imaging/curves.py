@@ -82,11 +82,6 @@ def _corners(points: Array) -> list[int]:
     return [int(np.argmax(sign_x * x + sign_y * y)) for sign_x, sign_y in ((-1, -1), (1, -1), (1, 1), (-1, 1))]
 
 
-def _travelled(chain: Array) -> Array:
-    distance = np.r_[0, np.linalg.norm(np.diff(chain, axis=0), axis=1).cumsum()]
-    return np.asarray(distance / max(distance[-1], 1e-6))
-
-
 def _fit(points: Array, corners: list[int]) -> tuple[float, Ribbon] | None:
     """The ribbon between these four corners, and how well it stands for the polygon, from 0 to 1."""
     order = np.roll(np.arange(len(points)), -corners[0])
@@ -95,14 +90,16 @@ def _fit(points: Array, corners: list[int]) -> tuple[float, Ribbon] | None:
         return None
     chains = order[: second + 1], order[third : fourth + 1][::-1]
     top, bottom = (points[chain] for chain in chains)
-    steps = [_travelled((top + bottom) / 2)] * 2 if len(top) == len(bottom) else [_travelled(top), _travelled(bottom)]
+    steps = (
+        [shapes.travelled((top + bottom) / 2)] * 2
+        if len(top) == len(bottom)
+        else [shapes.travelled(top), shapes.travelled(bottom)]
+    )
     curves = []
     for side, t in zip((top, bottom), steps, strict=True):
         degree = min(len(side) - 1, 3)
-        curves.append(
-            shapes.bernstein(_DENSE, degree) @ np.linalg.lstsq(shapes.bernstein(t, degree), side, rcond=1e-3)[0]
-        )
-    even = _travelled(curves[0] + curves[1])
+        curves.append(shapes.bernstein(_DENSE, degree) @ shapes.fit_bezier(side, t, degree))
+    even = shapes.travelled(curves[0] + curves[1])
     places = np.zeros((len(points), 2))
     places[order[second : third + 1]] = [(1, across) for across in np.linspace(0, 1, third - second + 1)]
     places[order[fourth:]] = [(0, across) for across in np.linspace(1, 0, len(points) - fourth + 1)[:-1]]

@@ -1,7 +1,6 @@
 """Decodes an image file into the pixels that a person would see."""
 
 import io
-import warnings
 from functools import cached_property
 
 import cv2
@@ -17,31 +16,29 @@ SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", "
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM", "JPEG2000")
 _LONGEST_SIDE = 32_000  # OpenCV's warps address pixels with 16 bits
 
-warnings.filterwarnings("ignore", category=Pillow.DecompressionBombWarning)  # MAX_PIXELS is checked instead
-
 
 class Picture:
     def __init__(self, pixels: Image) -> None:
-        self.pixels = pixels  # RGB, or grey
+        self.colour = pixels  # RGB, or grey
         self.height, self.width = pixels.shape[:2]
         self._channels: dict[int, Image] = {}
 
     @cached_property
     def grey(self) -> Image:
-        return self.pixels if self.pixels.ndim == 2 else cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY)
+        return self.colour if self.colour.ndim == 2 else cv2.cvtColor(self.colour, cv2.COLOR_RGB2GRAY)
 
     def plane_for(self, points: Array) -> Image:
         """The grey picture, or one colour channel where the text under `points` all but vanishes in grey."""
         x, y, width, height = cv2.boundingRect(points)
         area = np.s_[max(y, 0) : max(y + height, 1), max(x, 0) : max(x + width, 1)]
-        if self.pixels.ndim == 2 or not self.grey[area].size:
+        if self.colour.ndim == 2 or not self.grey[area].size:
             return self.grey
-        contrasts = cv2.meanStdDev(self.pixels[area])[1].ravel().tolist()
+        contrasts = cv2.meanStdDev(self.colour[area])[1].ravel().tolist()
         if max(contrasts) < 3 * cv2.meanStdDev(self.grey[area])[1].item() + 5:
             return self.grey
         best = contrasts.index(max(contrasts))
         if best not in self._channels:
-            self._channels[best] = cv2.extractChannel(self.pixels, best)
+            self._channels[best] = cv2.extractChannel(self.colour, best)
         return self._channels[best]
 
 

@@ -31,7 +31,7 @@ class RectifiedBox:
 
     @cached_property
     def colour(self) -> Image:
-        return self.ribbon.strip(self.picture.pixels) if self.ribbon else self.picture.pixels
+        return self.ribbon.strip(self.picture.colour) if self.ribbon else self.picture.colour
 
     def points(self, quad: Quad) -> list[Point]:
         if not self.ribbon:
@@ -52,7 +52,7 @@ class RectifiedBox:
         return bool(LinearRing(shapes.bezier_to_polygon(points) if self.bezier else points).is_simple)
 
 
-def prepare(picture: Picture, box: Box) -> RectifiedBox:
+def rectify(picture: Picture, box: Box) -> RectifiedBox:
     if box.bezier and len(box.points) != 8:
         raise UnusableBoxError(f"a Bezier box has 8 control points, not {len(box.points)}")
     if len(box.points) < 4:

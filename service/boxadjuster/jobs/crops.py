@@ -6,13 +6,14 @@ from pathlib import Path
 
 from PIL import Image
 
-from boxadjuster.datasets.files import replacing
 from boxadjuster.imaging import views
 from boxadjuster.imaging.decoding import Picture, decode
 from boxadjuster.imaging.geometry import size
-from boxadjuster.imaging.rectified import UnusableBoxError, prepare
-from boxadjuster.jobs.log import Record, read_log
+from boxadjuster.imaging.rectified import UnusableBoxError, rectify
+from boxadjuster.jobs.log import read_log
 from boxadjuster_client import Box
+from boxadjuster_client.files import replacing
+from boxadjuster_client.store import Record
 
 
 def logged_pictures(log: Path, images: Path) -> Iterator[tuple[Record, Picture]]:
@@ -32,12 +33,12 @@ def write_crops(log: Path, images: Path, folder: Path) -> int:
                 if box.verdict != "keep" or not box.text_reliable:
                     continue
                 try:
-                    surface = prepare(picture, Box(points=box.points, bezier=box.bezier))
+                    rectified = rectify(picture, Box(points=box.points, bezier=box.bezier))
                 except UnusableBoxError:
                     continue
-                width, height = (max(round(side), 1) for side in size(surface.quad))
+                width, height = (max(round(side), 1) for side in size(rectified.quad))
                 name, text = f"{record.key[:16]}_{index}.png", " ".join(box.text.split())
-                Image.fromarray(views.crop(surface.colour, surface.quad, height, width)).save(
+                Image.fromarray(views.crop(rectified.colour, rectified.quad, height, width)).save(
                     folder / "images" / name, compress_level=1
                 )
                 lines.write(f"images/{name}\t{text}\n")

@@ -6,28 +6,23 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Protocol, TextIO
+from typing import TextIO
 
 from boxadjuster.datasets.destination import Destination
-from boxadjuster.datasets.files import replacing
 from boxadjuster.datasets.images import ImageIndex
-from boxadjuster.jobs.log import Journal, Record, key_of, logged_name
+from boxadjuster.jobs.log import logged_name
 from boxadjuster.jobs.summary import Summary
 from boxadjuster.refinement.verdicts import decide
-from boxadjuster_client import Box, InputError, Options, Result
+from boxadjuster_client import Backend, Box, InputError, Options, Result, ServerError
+from boxadjuster_client.files import replacing
 from boxadjuster_client.flow import run_ahead
 from boxadjuster_client.formats import LabelFile, Page, find_label_files
-from boxadjuster_client.schemas import TextMode
-from boxadjuster_client.uploads import read_image_file
+from boxadjuster_client.schemas import TextMode, Thresholds
+from boxadjuster_client.store import Record, ResultStore, key_of
 
+_APPLIED_LATER = set(Thresholds.model_fields)
 _IMAGES_AHEAD = 32
 _BYTES_AHEAD = 64 * 2**20
-
-
-class Backend(Protocol):
-    version: str
-
-    def submit(self, image: bytes, boxes: list[Box], options: Options) -> "Future[Result]": ...
 
 
 @dataclass
@@ -62,8 +57,8 @@ class Job:
         self._options, self._text, self._min_quality = options, text, min_quality
         self.summary = Summary()
 
-    def journal(self) -> Journal:
-        return Journal(self.destination.log, self.destination.unfinished)
+    def journal(self) -> ResultStore:
+        return ResultStore(self.destination.unfinished, self.destination.log)
 
     def items(self, version: str, summary: Summary) -> Iterator[Item]:
         unlabelled = dict.fromkeys(self.index.names)
@@ -75,7 +70,7 @@ class Job:
                         summary.without_image.append(file.name if file.format.per_image else page.image)
                         continue
                     unlabelled.pop(image, None)
-                    boxes, data = page.boxes(), read_image_file(self.index.root / image)
+                    boxes, data = page.boxes(), self.index.read(image)
                 except InputError as error:
                     summary.errors.append(f"{file.path}{f', {image}' if image else ''}: {error}")
                     continue
@@ -83,28 +78,38 @@ class Job:
                     update={"text": self._text or ("trusted" if page.by_a_person else "hint")}
                 )
                 page.digest = hashlib.sha256(data).hexdigest()
-                yield Item(file, page, image, boxes, options, key_of(page.digest, boxes, options, version), data)
+                yield Item(
+                    file,
+                    page,
+                    image,
+                    boxes,
+                    options,
+                    key_of(page.digest, boxes, options, version, _APPLIED_LATER),
+                    data,
+                )
         summary.without_labels = list(unlabelled)
 
     def run(self, backend: Backend, on_image: Callable[[], object] = lambda: None) -> Summary:
+        version = backend.model_version()
         with self.journal() as journal, replacing(self.destination.log) as log:
-            started = (self._start(item, backend, journal) for item in self.items(backend.version, self.summary))
+            started = (self._start(item, backend, journal) for item in self.items(version, self.summary))
             ahead = run_ahead(
                 started, _IMAGES_AHEAD, lambda pair: max(len(pair[0].data) * _IMAGES_AHEAD // _BYTES_AHEAD, 1)
             )
-            self._write(self._finished(ahead, journal, log, on_image))
+            self._write(self._finished(ahead, version, journal, log, on_image))
             if not self.summary.counts["images"] and not self.summary.errors:
                 raise InputError(self._nothing_matched())
         self.destination.unfinished.unlink()
         return self.summary
 
-    def _start(self, item: Item, backend: Backend, journal: Journal) -> tuple[Item, "Future[Result] | Result"]:
+    def _start(self, item: Item, backend: Backend, journal: ResultStore) -> tuple[Item, "Future[Result] | Result"]:
         return item, journal.get(item.key) or backend.submit(item.data, item.boxes, item.options)
 
     def _finished(
         self,
         started: Iterable[tuple[Item, "Future[Result] | Result"]],
-        journal: Journal,
+        version: str,
+        journal: ResultStore,
         log: TextIO,
         on_image: Callable[[], object],
     ) -> Iterator[tuple[Item, Page | None]]:
@@ -119,6 +124,10 @@ class Job:
                 continue
             finally:
                 on_image()
+            if result.model_version != version:
+                raise ServerError(
+                    f"the service's models changed from {version} to {result.model_version}; run the job again"
+                )
             line = Record(
                 key=item.key, image=logged_name(item.image), options=item.options, boxes=item.boxes, result=result
             ).line()

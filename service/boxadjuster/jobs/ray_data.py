@@ -9,14 +9,12 @@ from typing import Any
 import ray
 
 from boxadjuster.jobs.job import Job
-from boxadjuster.jobs.log import Record
 from boxadjuster.jobs.summary import Summary
-from boxadjuster.models.engines import open_engine
 from boxadjuster.models.repository import ModelError
-from boxadjuster.refinement.loop import Refiner
-from boxadjuster.refinement.workers import Workers
+from boxadjuster.refinement.refiner import Refiner
 from boxadjuster_client import BoxAdjusterError, InputError, Options
 from boxadjuster_client.schemas import BOXES
+from boxadjuster_client.store import Record
 from boxadjuster_client.uploads import read_image_file
 
 _IMAGES_IN_A_WAVE = 50_000
@@ -25,11 +23,13 @@ _IMAGES_IN_A_BLOCK = 32
 
 class _Worker:
     def __init__(self, models: Path | None, triton: str | None) -> None:
-        self._workers = Workers(Refiner(open_engine(models, triton)), threads=1, patience=60)
+        self._refiner = Refiner(models, triton, threads=1)
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, list[str]]:
-        if (version := batch["version"][0]) != self._workers.version:
-            raise ModelError(f"a Ray worker has the models {self._workers.version}, but the job wants {version}")
+        if (version := batch["version"][0]) != self._refiner.model_version():
+            raise ModelError(
+                f"a Ray worker has the models {self._refiner.model_version()}, but the job wants {version}"
+            )
         started = []
         for key, path, boxes, options in zip(
             batch["key"], batch["path"], batch["boxes"], batch["options"], strict=True
@@ -41,7 +41,7 @@ class _Worker:
                 "options": Options.model_validate_json(options),
             }
             started.append(
-                (fields, self._workers.submit(read_image_file(Path(path)), fields["boxes"], fields["options"]))
+                (fields, self._refiner.submit(read_image_file(Path(path)), fields["boxes"], fields["options"]))
             )
         # A bad image gets no line; the job meets it again, and reports it.
         failed = [isinstance(future.exception(), InputError) for _, future in started]

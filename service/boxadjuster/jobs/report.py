@@ -11,19 +11,14 @@ from typing import Any
 import cv2
 import numpy as np
 
-from boxadjuster.datasets.files import replacing
 from boxadjuster.imaging import views
 from boxadjuster.imaging.decoding import Picture
 from boxadjuster.jobs.crops import logged_pictures
 from boxadjuster_client import Box, RefinedBox, shapes
-from boxadjuster_client.schemas import Point
+from boxadjuster_client.files import replacing
 
 _CHUNK = 200  # boxes in each block of data, which the page parses only when it shows one of them
 _THUMBNAIL = np.array([220, 64])
-
-
-def _outline(points: list[Point], bezier: bool) -> list[Point]:
-    return shapes.bezier_to_polygon(points) if bezier and len(points) == 8 else points
 
 
 def _drawing(picture: Picture, inputs: list[Box], box: RefinedBox) -> list[Any] | None:
@@ -31,7 +26,7 @@ def _drawing(picture: Picture, inputs: list[Box], box: RefinedBox) -> list[Any] 
     if box.outcome == "unusable":
         return None
     groups = [[inputs[i].points for i in box.sources[:8]], box.trajectory or [], [box.points]]
-    outlines = [[np.array(_outline(points, box.bezier)).reshape(-1, 2) for points in group] for group in groups]
+    outlines = [[np.array(shapes.outline(points, box.bezier)).reshape(-1, 2) for points in group] for group in groups]
     corners = np.concatenate([*outlines[0], *outlines[2]])
     if not len(corners) or not (np.abs(corners) < 1e6).all():
         return None
@@ -40,7 +35,7 @@ def _drawing(picture: Picture, inputs: list[Box], box: RefinedBox) -> list[Any] 
     scale = min(*(_THUMBNAIL / extent), 1)
     width, height = np.maximum(extent * scale, 1).astype(int).tolist()
     to_image = np.array([[1 / scale, 0, low[0]], [0, 1 / scale, low[1]], [0, 0, 1]])
-    view = views.warp(picture.pixels, to_image, height, width, 1 / scale)
+    view = views.warp(picture.colour, to_image, height, width, 1 / scale)
     webp = cv2.imencode(".webp", view[..., ::-1] if view.ndim == 3 else view, [cv2.IMWRITE_WEBP_QUALITY, 55])[1]
     drawn = [[" ".join(f"{v:.1f}" for v in ((o - low) * scale).ravel()) for o in group] for group in outlines]
     return [base64.b64encode(webp.tobytes()).decode(), width, height, *drawn]

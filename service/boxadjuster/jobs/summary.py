@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from boxadjuster_client import Result
 from boxadjuster_client.formats import Format
@@ -32,6 +33,16 @@ class Summary:
     read_as: set[str] = field(default_factory=set)
     written_as: set[Format] = field(default_factory=set)
     gain: float = 0
+    out: Path | None = None
+    log: Path | None = None
+    crops: Path | None = None
+    report: Path | None = None
+
+    def __str__(self) -> str:
+        lines = [*self.lines(), f"Labels are in {self.out}, and every box's details in {self.log}."]
+        lines += [f"{self.counts['crops']:,} word crops are in {self.crops}."] if self.crops else []
+        lines += [f"Open {self.report} to see each box before and after."] if self.report else []
+        return "\n".join(map(printable, lines))
 
     def add(self, result: Result, inputs: int) -> None:
         self.counts.update(images=1, inputs=inputs)
@@ -75,5 +86,5 @@ class Summary:
         ):
             if names:
                 more = ", ..." if len(names) > _NAMES_SHOWN else ""
-                lines.append(f"{what}: {len(names):,} ({printable(', '.join(names[:_NAMES_SHOWN]))}{more})")
+                lines.append(f"{what}: {len(names):,} ({', '.join(names[:_NAMES_SHOWN])}{more})")
         return lines

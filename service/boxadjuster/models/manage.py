@@ -17,6 +17,7 @@ from boxadjuster.models.recognizer import Recognizer, plain
 from boxadjuster.models.repository import SHIPPED, ModelError, write_model
 from boxadjuster.models.sources import characters, locate
 from boxadjuster.models.wrapping import Conventions, wrap
+from boxadjuster_client.files import staged
 
 _LEAST_ACCURACY = 0.2
 
@@ -50,12 +51,8 @@ def add(
             f"{name} reads only {accuracy:.0%} of the test words, so it was not added."
             " Check the charset's order, --blank-last, --height, --mean and --std."
         )
-    partial = repository / f".{name}.partial"
-    try:
+    with staged(repository / name) as partial:
         write_model(partial, card, graph)
-        partial.rename(repository / name)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
     return name, accuracy
 
 
@@ -68,7 +65,7 @@ def _calibrate(recognizer: Recognizer) -> tuple[list[float], float | None]:
     rows = [row for row in rows if known >= set(plain(row[8]))]
     if len(rows) < 20:
         return fit_calibration([], []), None
-    image = sheet.pixels if recognizer.sees_colour else sheet.grey
+    image = recognizer.plane_of(sheet)
     readings = recognizer.read([(image, np.array(row[:8], np.float32).reshape(4, 2)) for row in rows])
     texts = [row[8] for row in rows]
     right = [plain(reading.text) == plain(text) for reading, text in zip(readings, texts, strict=True)]

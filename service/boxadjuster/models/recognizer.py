@@ -10,11 +10,14 @@ from itertools import groupby
 import cv2
 import numpy as np
 
-from boxadjuster.imaging import views
+from boxadjuster.imaging import Picture, views
 from boxadjuster.imaging.arrays import Array, Image, Quad
+from boxadjuster.imaging.rectified import RectifiedBox
 from boxadjuster.models.alphabet import FOREIGN
 from boxadjuster.models.engines import Engine
+from boxadjuster.models.repository import Tensor
 
+OUTPUTS = {"best": Tensor(type="INT32", dims=[-1, 2]), "probability": Tensor(type="FP32", dims=[-1, 2])}
 _PIXELS_AT_ONCE = 2**21
 
 
@@ -66,8 +69,11 @@ class Recognizer:
     def __init__(self, engine: Engine, name: str) -> None:
         self._engine, self.name, self._card = engine, name, engine.card(name)
         self._height, self._fixed_width, *channels = self._card.inputs["crops"].dims
-        self.sees_colour = bool(channels)
+        self._sees_colour = bool(channels)
         self.characters = frozenset("".join(self._card.charset)) - {FOREIGN} | {" "}
+
+    def plane_of(self, source: Picture | RectifiedBox) -> Image:
+        return source.colour if self._sees_colour else source.grey
 
     def read(self, boxes: Sequence[tuple[Image, Quad]]) -> list[Reading]:
         """Crops are stretched to one of few widths and never padded, so no reading depends on its batch."""
@@ -89,7 +95,7 @@ class Recognizer:
 
     def _crop(self, image: Image, quad: Quad, width: int) -> Image:
         crop = views.crop(image, quad, self._height, width)
-        return cv2.cvtColor(crop, cv2.COLOR_GRAY2RGB) if self.sees_colour and crop.ndim == 2 else crop
+        return cv2.cvtColor(crop, cv2.COLOR_GRAY2RGB) if self._sees_colour and crop.ndim == 2 else crop
 
     def _decode(self, best: Array, probability: Array) -> list[Reading]:
         """Both are [batch, frames, 2]: each frame's two likeliest classes."""

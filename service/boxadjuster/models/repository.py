@@ -45,6 +45,7 @@ class Card(BaseModel):
     charset: list[str] = []  # a recognizer's classes; the blank is ""
     classes: int = 0  # how many classes its graph has
     calibration: list[float] = []  # the logistic weights of `Reading.features`
+    numbers: dict[str, float] = {}  # in the default agent's card: see `refinement.tuning`
 
 
 def parse_card(text: str | bytes, where: object) -> Card:

@@ -8,9 +8,8 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from boxadjuster.models.engines.in_process import open_session
+from boxadjuster.models.recognizer import OUTPUTS
 from boxadjuster.models.repository import Card, ModelError, Tensor
-
-_OUTPUTS = {"best": Tensor(type="INT32", dims=[-1, 2]), "probability": Tensor(type="FP32", dims=[-1, 2])}
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ def wrap(model: onnx.ModelProto, name: str, characters: list[str], given: Conven
         kind="recognizer",
         max_batch_size=1 if batch == 1 else 16,
         inputs={"crops": Tensor(type="UINT8", dims=[height, width, 3][: 2 if channels == 1 else 3])},
-        outputs=_OUTPUTS,
+        outputs=OUTPUTS,
         charset=[*letters, ""] if given.blank_last else ["", *letters],
         classes=classes,
     )

@@ -1,106 +1,99 @@
 """The refinement loop, over the boxes of several images at once. It knows neither the engines nor the API."""
 
-from collections import Counter
+import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from typing import TypeAlias
 
 from boxadjuster import __version__
-from boxadjuster.imaging.decoding import Picture
-from boxadjuster.imaging.rectified import UnusableBoxError, prepare
+from boxadjuster.imaging import Picture
+from boxadjuster.imaging.rectified import UnusableBoxError, rectify
 from boxadjuster.models.engines import Engine
 from boxadjuster.models.recognizer import Recognizer
-from boxadjuster.refinement.describe import describe, untouched
+from boxadjuster.refinement.describe import describe, in_order, untouched
 from boxadjuster.refinement.orientation import turn_tall_boxes
 from boxadjuster.refinement.policies import boxdqn, grid, paper, rlst
+from boxadjuster.refinement.scoring import rank_by_confidence, score
 from boxadjuster.refinement.selection import select
-from boxadjuster.refinement.state import BoxState, Candidate, read
+from boxadjuster.refinement.state import BoxState, Candidate, reread
+from boxadjuster.refinement.toolkit import SHIPPED_RECOGNIZER, Toolkit
 from boxadjuster.refinement.verdicts import decide
 from boxadjuster.refinement.words import into_words
 from boxadjuster_client import Box, Options, RefinedBox, Result
 from boxadjuster_client.schemas import IGNORE
 
-SHIPPED_RECOGNIZER = "crnn"
+Pages: TypeAlias = Sequence[tuple[Picture, Sequence[Box]]]
+
 # For each policy: how it moves boxes, and how it ranks candidates.
 _POLICIES = {
     "boxdqn": (boxdqn.refine, select),
-    "paper": (paper.refine, grid.rank_by_confidence),
-    "rlst": (rlst.refine, grid.rank_by_confidence),
-    "grid": (grid.refine, grid.rank_by_confidence),
+    "paper": (paper.refine, rank_by_confidence),
+    "rlst": (rlst.refine, rank_by_confidence),
+    "grid": (grid.refine, rank_by_confidence),
 }
 
 
-class Refiner:
+class RefinementLoop:
     """Safe to share between threads."""
 
     def __init__(self, engine: Engine) -> None:
-        self.engine, self.version = engine, f"{__version__}+{engine.version}"
-        for needed in ("boxdqn", "selector"):
-            engine.card(needed)  # raises now, rather than in the first request
-        self._screen = Recognizer(engine, SHIPPED_RECOGNIZER)
+        engine.card("selector")  # raises now, rather than in the first request
+        self.engine, self.kit = engine, Toolkit.of(engine)
+        models = hashlib.sha256(f"{engine.version}{self.kit.tuning.model_dump_json()}".encode())
+        self.version = f"{__version__}+{models.hexdigest()[:12]}"
         names = sorted(name for name, card in engine.cards.items() if card.kind == "recognizer")
         self._added = [Recognizer(engine, name) for name in names if name != SHIPPED_RECOGNIZER]
-        self.reader = max(self._added or [self._screen], key=lambda recognizer: len(recognizer.characters))
+        self.reader = max(self._added or [self.kit.recognizer], key=lambda recognizer: len(recognizer.characters))
 
-    def refine(self, pages: Sequence[tuple[Picture, Sequence[Box]]], options: Options) -> list[Result]:
-        done: list[list[RefinedBox]] = [[] for _ in pages]
-        subjects, page_of = [], {}
-        for number, (picture, boxes) in enumerate(pages):
-            page_of[id(picture)] = number
-            for index, box in enumerate(boxes):
-                made = _subject(picture, index, box, options)
-                if isinstance(made, BoxState):
-                    subjects.append(made)
-                else:
-                    done[number].append(made)
-
-        move, rank = _POLICIES[options.policy]
-        read(self._screen, [(subject, subject.origin) for subject in subjects])
-        turn_tall_boxes(self._screen, subjects)
-        move(self.engine, self._screen, subjects)
+    def refine(self, pages: Pages, options: Options) -> list[Result]:
+        kit, (move, rank) = self.kit, _POLICIES[options.policy]
+        boxes, finished = _prepare(pages, options)
+        boxes = reread(kit.recognizer, boxes)
+        boxes = turn_tall_boxes(kit, boxes)
+        boxes = move(kit, boxes)
         if options.unit == "word":
-            subjects = into_words(subjects, partial(move, self.engine, self._screen), partial(read, self._screen))
+            boxes = into_words(kit, boxes, partial(move, kit))
         if self._added:
-            self._read_finalists(subjects)
-            rank(self.engine, subjects)
+            boxes = rank(kit, self._read_finalists(boxes))
+        for box in boxes:
+            given = pages[box.page][1][box.sources[0]]
+            finished[box.page].append(describe(box, score(kit.tuning, self.reader, box), given, options))
+        return [self._result(picture, done, options) for (picture, _), done in zip(pages, finished, strict=True)]
 
-        for subject in subjects:
-            number = page_of[id(subject.surface.picture)]
-            done[number].append(describe(subject, pages[number][1][subject.sources[0]], options, self.reader))
-        return [self._result(picture, boxes, options) for (picture, _), boxes in zip(pages, done, strict=True)]
-
-    def _read_finalists(self, subjects: list[BoxState]) -> None:
+    def _read_finalists(self, boxes: list[BoxState]) -> list[BoxState]:
         """Added recognizers are slow, so they read only the input and its best rival. The surest reading stands."""
-        for subject in subjects:
-            rivals = sorted(subject.candidates[1:], key=lambda candidate: -candidate.utility)
-            subject.candidates[1:] = rivals[:1]
-        pairs = [(subject, candidate) for subject in subjects for candidate in subject.candidates]
-        readings = []
-        for recognizer in self._added:
-            read(recognizer, pairs)
-            readings.append([candidate.reading for _, candidate in pairs])
-        for (_, candidate), rivals_readings in zip(pairs, zip(*readings, strict=True), strict=True):
-            candidate.reading = max(rivals_readings, key=lambda reading: reading.probability)
+        finalists = [
+            replace(box, candidates=(box.origin, *sorted(box.candidates[1:], key=lambda c: -c.utility)[:1]))
+            for box in boxes
+        ]
+
+        def surest(*versions: BoxState) -> BoxState:
+            rivals = zip(*(box.candidates for box in versions), strict=True)
+            return replace(versions[0], candidates=tuple(max(r, key=lambda c: c.reading.probability) for r in rivals))
+
+        return list(map(surest, *(reread(recognizer, finalists) for recognizer in self._added)))
 
     def _result(self, picture: Picture, boxes: list[RefinedBox], options: Options) -> Result:
-        boxes.sort(key=lambda box: box.sources[0])
-        seen, taken = Counter[int](), {box.id for box in boxes}
-        for box in boxes:  # the first piece of a split box keeps its id
-            seen[box.sources[0]] += 1
-            if box.id is not None and seen[box.sources[0]] > 1:
-                while box.id in taken:
-                    box.id = f"{box.id}-{seen[box.sources[0]]}"
-                taken.add(box.id)
-        result = Result(width=picture.width, height=picture.height, model_version=self.version, quality=0, boxes=boxes)
-        return decide(result, options)
+        size = {"width": picture.width, "height": picture.height}
+        return decide(Result(**size, model_version=self.version, quality=0, boxes=in_order(boxes)), options)
 
 
-def _subject(picture: Picture, index: int, box: Box, options: Options) -> BoxState | RefinedBox:
-    text = box.text if box.text and box.text.strip() else ""
-    if text.strip() == IGNORE:
-        return untouched(index, box, options)
-    try:
-        surface = prepare(picture, box)
-    except UnusableBoxError as error:
-        return untouched(index, box, options, str(error))
-    trusted = bool(text) and (box.text_mode or options.text) == "trusted"
-    return BoxState(surface, [index], [Candidate(surface.quad)], text, trusted, box.score)
+def _prepare(pages: Pages, options: Options) -> tuple[list[BoxState], list[list[RefinedBox]]]:
+    """The boxes to refine, and for each page those that come back as they are."""
+    states: list[BoxState] = []
+    passed: list[list[RefinedBox]] = [[] for _ in pages]
+    for page, (picture, boxes) in enumerate(pages):
+        for index, box in enumerate(boxes):
+            text = box.text if box.text and box.text.strip() else ""
+            if text.strip() == IGNORE:
+                passed[page].append(untouched(index, box, options))
+                continue
+            try:
+                rectified = rectify(picture, box)
+            except UnusableBoxError as error:
+                passed[page].append(untouched(index, box, options, str(error)))
+                continue
+            trusted = bool(text) and (box.text_mode or options.text) == "trusted"
+            states.append(BoxState(page, rectified, (index,), (Candidate(rectified.quad),), text, trusted, box.score))
+    return states, passed

@@ -1,39 +1,34 @@
 """Finds a box's reading direction by comparing readings, once."""
 
-from collections.abc import Iterable
+from dataclasses import replace
 
 from boxadjuster.imaging.geometry import size, turned
-from boxadjuster.models.recognizer import Recognizer
-from boxadjuster.refinement.state import BoxState, Candidate, read
+from boxadjuster.refinement.state import BoxState, read, updated
+from boxadjuster.refinement.toolkit import Toolkit
 
 _TALL = 1.2
 _COLUMN = 3  # so tall that it is a column of text, whatever can be read in it
-_MARGIN = 0.4  # of evidence, by which another direction must win
 
 
-def turn_tall_boxes(recognizer: Recognizer, subjects: Iterable[BoxState]) -> None:
-    tall = [
-        (s, height / length) for s in subjects for length, height in [size(s.origin.quad)] if height > _TALL * length
-    ]
-    _try_turns(recognizer, [subject for subject, _ in tall], (1, 3))
-    columns = [s for s, ratio in tall if ratio > _COLUMN and not s.turn and s.origin.reading.probability < 0.5]
-    for subject in columns:
-        subject.turn, subject.candidates = 1, [Candidate(turned(subject.origin.quad, 1))]
-    read(recognizer, [(subject, subject.origin) for subject in columns])
+def turn_tall_boxes(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
+    tall = [box for box in boxes if _tallness(box) > _TALL]
+    return updated(boxes, tall, turn_if_better(kit, tall, (1, 3)))
 
 
-def flip_if_better(recognizer: Recognizer, subjects: list[BoxState]) -> list[BoxState]:
-    """Turns those upside down that read better so, and returns them."""
-    return _try_turns(recognizer, subjects, (2,))
+def _tallness(box: BoxState) -> float:
+    length, height = size(box.origin.quad)
+    return height / length
 
 
-def _try_turns(recognizer: Recognizer, subjects: list[BoxState], turns: tuple[int, ...]) -> list[BoxState]:
-    trials = {s: {turn: Candidate(turned(s.origin.quad, turn)) for turn in turns} for s in subjects}
-    read(recognizer, [(subject, candidate) for subject, tried in trials.items() for candidate in tried.values()])
-    changed = []
-    for subject, tried in trials.items():
-        turn, winner = max(tried.items(), key=lambda trial: trial[1].reading.evidence)
-        if winner.reading.evidence > max(subject.origin.reading.evidence, 0) + _MARGIN:
-            subject.turn, subject.candidates = (subject.turn + turn) % 4, [winner]
-            changed.append(subject)
-    return changed
+def turn_if_better(kit: Toolkit, boxes: list[BoxState], turns: tuple[int, ...]) -> list[BoxState]:
+    """Each box turned by the number of quarters under which it reads clearly best, or else the same box."""
+    trials = read(kit.recognizer, boxes, ([turned(box.origin.quad, turn) for turn in turns] for box in boxes))
+    results = []
+    for box, tried in zip(boxes, trials, strict=True):
+        turn, winner = max(zip(turns, tried, strict=True), key=lambda trial: trial[1].reading.evidence)
+        if winner.reading.evidence > max(box.origin.reading.evidence, 0) + kit.tuning.turn_margin:
+            box = replace(box, turn=(box.turn + turn) % 4, candidates=(winner,))
+        elif turns[0] == 1 and _tallness(box) > _COLUMN and box.origin.reading.probability < 0.5:
+            box = replace(box, turn=1, candidates=tried[:1])
+        results.append(box)
+    return results

@@ -1,21 +1,18 @@
-"""Threads that gather waiting images into batches for the refiner. The API and the command line share them."""
+"""Threads that gather waiting images into batches for the loop."""
 
 import os
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Self
-
-import cv2
 
 from boxadjuster.imaging.decoding import Picture, decode
-from boxadjuster.refinement.loop import Refiner
+from boxadjuster.refinement.loop import RefinementLoop
 from boxadjuster_client import Box, BoxAdjusterError, Options, Result
 from boxadjuster_client.flow import with_retries
 
+_IDLE_SECONDS = 5
 _BATCH_BOXES = 64
 _BATCH_PIXELS = 8_000_000
 
@@ -35,42 +32,42 @@ def default_threads() -> int:
 
 
 class Workers:
+    """Its threads start when there is work and end when they have been idle, so an unclosed one holds nothing."""
+
     def __init__(
-        self,
-        refiner: Refiner,
-        threads: int | None = None,
-        patience: float = 0,
-        on_batch: Callable[[int], None] = lambda boxes: None,
+        self, loop: RefinementLoop, threads: int | None, patience: float, on_batch: Callable[[int], None] | None
     ) -> None:
         """A batch waits up to `patience` seconds for an engine that is away."""
-        cv2.setNumThreads(0)  # its own pool only gets in the way on views this small
-        sys.setswitchinterval(2e-4)  # a thread back from a short OpenCV call should not wait 5 ms for Python's lock
-        self.refiner, self.version = refiner, refiner.version
+        self.loop, self._most_threads = loop, threads or default_threads()
         self._patience, self._on_batch = patience, on_batch
         self._waiting: deque[Task] = deque()
         self._changed, self._closed = threading.Condition(), False
-        self._threads = [threading.Thread(target=self._work, daemon=True) for _ in range(threads or default_threads())]
-        for thread in self._threads:
-            thread.start()
+        self._threads: set[threading.Thread] = set()
 
     def submit(self, image: bytes, boxes: list[Box], options: Options) -> "Future[Result]":
         task = Task(image, boxes, options)
         with self._changed:
+            if self._closed:
+                raise BoxAdjusterError("the refiner is closed")
             self._waiting.append(task)
             self._changed.notify()
+            if len(self._threads) < self._most_threads:
+                self._threads.add(thread := threading.Thread(target=self._work, daemon=True))
+                thread.start()
         return task.future
 
     def _take(self, like: Options | None) -> Task | None:
-        """Waits for a batch's first task. Later ones are taken only if they are there, and have the same options."""
+        """The next task, if there is one and it has the same options as the batch."""
         with self._changed:
-            if like is None:
-                self._changed.wait_for(lambda: self._waiting or self._closed)
-            if self._closed or not self._waiting or like not in (None, self._waiting[0].options):
-                return None
-            return self._waiting.popleft()
+            return self._waiting.popleft() if self._waiting and like in (None, self._waiting[0].options) else None
 
     def _work(self) -> None:
-        while not self._closed:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._closed, _IDLE_SECONDS)
+                if not self._waiting:
+                    self._threads.remove(threading.current_thread())
+                    return
             self._run(self._gather())
 
     def _gather(self) -> list[tuple[Task, Picture]]:
@@ -96,9 +93,10 @@ class Workers:
         if not batch:
             return
         pages = [(picture, task.boxes) for task, picture in batch]
-        self._on_batch(sum(len(boxes) for _, boxes in pages))
+        if self._on_batch:
+            self._on_batch(sum(len(boxes) for _, boxes in pages))
         try:
-            results = with_retries(lambda: self.refiner.refine(pages, batch[0][0].options), self._patience)
+            results = with_retries(lambda: self.loop.refine(pages, batch[0][0].options), self._patience)
         except Exception as error:
             for item in batch:
                 if len(batch) == 1 or isinstance(error, BoxAdjusterError):
@@ -109,15 +107,14 @@ class Workers:
             for (task, _), result in zip(batch, results, strict=True):
                 task.future.set_result(result)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.close()
-
     def close(self) -> None:
+        """Cancels the tasks that wait, and finishes those that have started."""
         with self._changed:
-            self._closed = True
+            self._closed, waiting, threads = True, list(self._waiting), list(self._threads)
+            self._waiting.clear()
             self._changed.notify_all()
-        for thread in self._threads:
-            thread.join(5)
+        for task in waiting:
+            task.future.cancel()
+            task.future.set_running_or_notify_cancel()
+        for thread in threads:
+            thread.join()

@@ -12,12 +12,12 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
-from boxadjuster.datasets.files import replacing
 from boxadjuster.imaging.arrays import Image
 from boxadjuster.synthesis.fonts import FontLibrary
 from boxadjuster.synthesis.layout import Layout
 from boxadjuster.synthesis.scene import draw_scene
 from boxadjuster_client import InputError
+from boxadjuster_client.files import replacing
 
 _MOST_PIXELS = 7 * 10**8  # of backgrounds in each process: about 2 GB
 _MOST_PROCESSES = 4

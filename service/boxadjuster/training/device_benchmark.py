@@ -8,7 +8,7 @@ from torch import nn
 from boxadjuster.evaluation.timing import Samples, Table, seconds
 from boxadjuster.imaging.decoding import decode
 from boxadjuster.models.repository import model_folders, read_card
-from boxadjuster.refinement.loop import Refiner
+from boxadjuster.refinement.loop import RefinementLoop
 from boxadjuster.training.export import load_weights
 from boxadjuster.training.networks.boxdqn import BoxDQN
 from boxadjuster.training.networks.crnn import CRNN
@@ -24,10 +24,10 @@ def measure(samples: Samples, device: str, models: Path | None) -> dict[str, Tab
     networks: dict[str, nn.Module] = {"boxdqn": BoxDQN(), "crnn": CRNN(), "selector": Selector()}
     loaded = ((read_card(folders[name]), load_weights(network, folders[name])) for name, network in networks.items())
     engine = TorchEngine(loaded, torch.device(device))
-    refiner, pages = Refiner(engine), [(decode(image), boxes) for image, boxes in samples]
-    refiner.refine(pages, Options())  # meets every batch shape once
+    loop, pages = RefinementLoop(engine), [(decode(image), boxes) for image, boxes in samples]
+    loop.refine(pages, Options())  # meets every batch shape once
     engine.spent.clear()
-    whole, boxes = seconds(lambda: refiner.refine(pages, Options())), sum(len(boxes) for _, boxes in pages)
+    whole, boxes = seconds(lambda: loop.refine(pages, Options())), sum(len(boxes) for _, boxes in pages)
     spent = {name: nanoseconds / 1e9 for name, nanoseconds in engine.spent.items()}
     spent |= {"all networks, with transfers": sum(spent.values()), "with views and choice on one CPU thread": whole}
     title = torch.cuda.get_device_name() if device == "cuda" else "torch on the CPU"

@@ -17,6 +17,7 @@ from torch import nn
 from boxadjuster.imaging.arrays import Array
 from boxadjuster.models.engines.in_process import open_session
 from boxadjuster.models.repository import HALF_GRAPH, Card, ModelError, write_model
+from boxadjuster_client.files import staged
 
 OPSET = 17
 IR_VERSION = 8
@@ -103,10 +104,8 @@ def export(model: nn.Module, card: Card, repository: Path) -> None:
 
 def save_weights(model: nn.Module, folder: Path) -> None:
     """In half precision, and whole or not at all."""
-    folder.mkdir(parents=True, exist_ok=True)
-    partial = folder / f".{WEIGHTS}.partial"
-    partial.write_bytes(save(_halved(model)))
-    partial.replace(folder / WEIGHTS)
+    with staged(folder / WEIGHTS) as partial:
+        partial.write_bytes(save(_halved(model)))
 
 
 def load_weights(model: Network, folder: Path) -> Network:

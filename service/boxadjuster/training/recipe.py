@@ -7,7 +7,6 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 from torch import nn
@@ -18,7 +17,8 @@ from boxadjuster.models.calibration import fit_calibration
 from boxadjuster.models.engines import open_engine
 from boxadjuster.models.recognizer import Recognizer
 from boxadjuster.models.repository import Card, model_folders, write_model
-from boxadjuster.refinement.loop import Refiner
+from boxadjuster.refinement.loop import RefinementLoop
+from boxadjuster.refinement.tuning import Tuning
 from boxadjuster.synthesis.dataset import SceneFolder, find_photographs
 from boxadjuster.training.data import examples
 from boxadjuster.training.data.examples import Example
@@ -59,7 +59,7 @@ class Recipe:
         if not self.own:
             return Unlabelled()
         found = harvest(
-            None if self.scratch else Refiner(open_engine(self.teacher)), *self.own, random.Random(self.seed)
+            None if self.scratch else RefinementLoop(open_engine(self.teacher)), *self.own, random.Random(self.seed)
         )
         print(f"{len(found.words):,} words of your images are read surely enough to learn from.")
         return found
@@ -88,13 +88,15 @@ class Recipe:
         return [Recognizer(engine, name) for name, card in engine.cards.items() if card.kind == "recognizer"]
 
     def _network(self, kind: type[Network], card: Card, fresh: bool) -> Network:
-        cv2.setNumThreads(0)
         torch.manual_seed(self.seed)
         return kind() if fresh else load_weights(kind(), model_folders(self.out)[card.name])
 
     def _fit(self, stage: str, model: nn.Module, card: Card, losses: Losses, schedule: Schedule) -> None:
         fit(model, losses, replace(schedule, seed=self.seed), self.work / f"{stage}.pt")
-        export(model, card, self.out)
+        export(model, card.model_copy(update={"numbers": self._numbers(card)}), self.out)
+
+    def _numbers(self, card: Card) -> dict[str, float]:
+        return Tuning.of(open_engine(self.out)).model_dump() if card.name == "boxdqn" else {}
 
     def crnn(self, steps: int) -> None:
         model = self._network(crnn.CRNN, crnn.CARD, self.scratch)

@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from boxadjuster.training.optimizer import Optimizer, has_fast_bfloat16
 from boxadjuster_client import InputError
+from boxadjuster_client.files import staged
 
 Losses = Callable[[random.Random], Iterator[tuple[Tensor, dict[str, float]]]]
 
@@ -68,8 +69,8 @@ def fit(model: nn.Module, losses: Losses, schedule: Schedule, checkpoint: Path) 
                     means[name] += value / count
             progress.set_postfix(means)
             state = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "schedule": asdict(schedule)}
-            torch.save({**state, "step": step}, checkpoint.with_suffix(".partial"))
-            checkpoint.with_suffix(".partial").replace(checkpoint)
+            with staged(checkpoint) as partial:
+                torch.save({**state, "step": step}, partial)
             with checkpoint.with_suffix(".jsonl").open("a") as log:
                 print(json.dumps({"step": step, **{name: round(v, 4) for name, v in means.items()}}), file=log)
     model.cpu().eval()

@@ -29,7 +29,7 @@ class Region:
 
     @property
     def polygon(self) -> list[Point]:
-        return shapes.bezier_to_polygon(self.points) if self.bezier and len(self.points) == 8 else self.points
+        return shapes.outline(self.points, self.bezier)
 
     @property
     def label(self) -> str:

@@ -1,1 +1,1 @@
-"""Ways of moving a box. Each adds candidates to its subjects, and sets their `p_box` and `utility`."""
+"""Ways of moving a box. Each returns the boxes with more candidates, ranked."""

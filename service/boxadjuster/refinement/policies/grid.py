@@ -1,41 +1,34 @@
 """The paper's baseline: up to 10 rounds of 16 one-pixel moves, each judged by reading it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from boxadjuster.imaging.geometry import is_sound
-from boxadjuster.models.engines import Engine
-from boxadjuster.models.recognizer import Recognizer
+from boxadjuster.refinement.scoring import rank_by_confidence
 from boxadjuster.refinement.state import BoxState, Candidate, read
+from boxadjuster.refinement.toolkit import Toolkit
 
 ROUNDS = 10
 PIXEL_MOVES = np.concatenate([np.eye(8), -np.eye(8)]).reshape(16, 4, 2).astype(np.float32)
 
 
-def refine(engine: Engine, recognizer: Recognizer, subjects: list[BoxState]) -> None:
-    current = {subject: subject.origin for subject in subjects}
-    floors = {subject: subject.expected_length for subject in subjects}
-    active = subjects
-    for subject in subjects:
-        subject.path = [subject.origin.quad]
+def refine(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
+    climbs, active = {box: [box.origin] for box in boxes}, boxes
     for _ in range(ROUNDS):
-        moves = {s: current[s].quad + PIXEL_MOVES for s in active}
-        trials = {s: [Candidate(quad) for quad in quads[is_sound(quads)]] for s, quads in moves.items()}
-        read(recognizer, [(subject, candidate) for subject, tried in trials.items() for candidate in tried])
-        active = []
-        for subject, tried in trials.items():
-            best = max([current[subject], *tried], key=lambda candidate: candidate.reading.confidence(floors[subject]))
-            if best is not current[subject]:
-                current[subject] = best
-                subject.path.append(best.quad)
-                active.append(subject)
-    for subject, found in current.items():
-        if found is not subject.origin and subject.surface.allows(found.quad):
-            subject.candidates.append(found)
-    rank_by_confidence(engine, subjects)
+        moves = (climbs[box][-1].quad + PIXEL_MOVES for box in active)
+        trials = read(kit.recognizer, active, (list(quads[is_sound(quads)]) for quads in moves))
+        climbing = []
+        for box, tried in zip(active, trials, strict=True):
+            current, floor = climbs[box][-1], box.expected_length
+            best = max([current, *tried], key=lambda candidate: candidate.reading.confidence(floor))
+            if best is not current:
+                climbs[box].append(best)
+                climbing.append(box)
+        active = climbing
+    return rank_by_confidence(kit, [_ended(box, climb) for box, climb in climbs.items()])
 
 
-def rank_by_confidence(engine: Engine, subjects: list[BoxState]) -> None:
-    """The papers' policies have only Eq. 1 to judge a box by."""
-    for subject in subjects:
-        for candidate in subject.candidates:
-            candidate.p_box = candidate.utility = candidate.reading.confidence(subject.expected_length)
+def _ended(box: BoxState, climb: list[Candidate]) -> BoxState:
+    found = climb[-1:] if len(climb) > 1 and box.rectified.allows(climb[-1].quad) else []
+    return replace(box, candidates=(box.origin, *found), path=tuple(step.quad for step in climb))

@@ -2,24 +2,23 @@
 
 import numpy as np
 
-from boxadjuster.models.engines import Engine
-from boxadjuster.models.recognizer import Recognizer
 from boxadjuster.refinement.policies.stepping import BLOCK_STEPS, aligned_frame, finish, step_block
-from boxadjuster.refinement.state import BoxState
+from boxadjuster.refinement.state import BoxState, Candidate
+from boxadjuster.refinement.toolkit import Toolkit
 
 STEPS = 20
 
 
-def refine(engine: Engine, recognizer: Recognizer, subjects: list[BoxState]) -> None:
-    for subject in subjects:
-        subject.path = [subject.origin.quad]
-    active = subjects
+def refine(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
+    paths, active = {box: [box.origin] for box in boxes}, boxes
     for _ in range(STEPS // BLOCK_STEPS):
         if not active:
             break
-        blocks, (gains,) = step_block(engine, "rlst", active, np.stack([aligned_frame(s.path[-1]) for s in active]))
+        latest = {box: paths[box][-1] for box in active}
+        frames = np.stack([aligned_frame(step.quad) for step in latest.values()])
+        blocks, (gains,) = step_block(kit.engine, "rlst", latest, frames)
         taken = [block[:count] for block, count in zip(blocks, (gains > 0).cumprod(1).sum(1), strict=True)]
-        for subject, steps in zip(active, taken, strict=True):
-            subject.path += steps
-        active = [subject for subject, steps in zip(active, taken, strict=True) if len(steps) == BLOCK_STEPS]
-    finish(engine, recognizer, subjects)
+        for box, steps in zip(active, taken, strict=True):
+            paths[box] += map(Candidate, steps)
+        active = [box for box, steps in zip(active, taken, strict=True) if len(steps) == BLOCK_STEPS]
+    return finish(kit, paths)

@@ -1,6 +1,7 @@
 """What the two papers' agents share: one patch around a box, and blocks of small discrete steps inside it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,9 +9,9 @@ from boxadjuster.imaging import views
 from boxadjuster.imaging.arrays import Array, Image, Quad
 from boxadjuster.imaging.geometry import is_sound, size
 from boxadjuster.models.engines import Engine
-from boxadjuster.models.recognizer import Recognizer
-from boxadjuster.refinement.policies.grid import rank_by_confidence
+from boxadjuster.refinement.scoring import rank_by_confidence
 from boxadjuster.refinement.state import BoxState, Candidate, read
+from boxadjuster.refinement.toolkit import Toolkit
 
 PATCH = (64, 128)
 BLOCK_STEPS = 5
@@ -45,20 +46,26 @@ def observe(images: Sequence[Image], frames: Array, quads: Quad) -> dict[str, Ar
 
 
 def step_block(
-    engine: Engine, model: str, subjects: list[BoxState], frames: Array, **state: Array
+    engine: Engine, model: str, latest: dict[BoxState, Candidate], frames: Array, **state: Array
 ) -> tuple[list[list[Quad]], list[Array]]:
-    """Each box's next steps, up to the first that would fold it, and the model's other outputs."""
-    quads = np.stack([subject.path[-1] for subject in subjects])
-    path, *rest = engine.run(model, **observe([s.surface.grey for s in subjects], frames, quads), **state)
+    """Each box's steps on from its `latest`, up to the first that would fold it, and the model's other outputs."""
+    quads = np.stack([step.quad for step in latest.values()])
+    path, *rest = engine.run(model, **observe([box.rectified.grey for box in latest], frames, quads), **state)
     path = np.ascontiguousarray(path + frames[:, None, None, :, 2], np.float32)
     counts = is_sound(path, like=quads[:, None]).cumprod(1).sum(1)
     return [list(steps[:count]) for steps, count in zip(path, counts, strict=True)], rest
 
 
-def finish(engine: Engine, recognizer: Recognizer, subjects: list[BoxState]) -> None:
+def finish(kit: Toolkit, paths: dict[BoxState, list[Candidate]]) -> list[BoxState]:
     """The last box of each path stands against the input, by Eq. 1."""
-    ended = [(s, Candidate(s.path[-1])) for s in subjects if len(s.path) > 1 and s.surface.allows(s.path[-1])]
-    read(recognizer, ended)
-    for subject, candidate in ended:
-        subject.candidates.append(candidate)
-    rank_by_confidence(engine, subjects)
+    ends = {box: path[-1] for box, path in paths.items() if len(path) > 1 and box.rectified.allows(path[-1].quad)}
+    unread = [box for box, end in ends.items() if not end.reading.text]
+    for box, (end,) in zip(unread, read(kit.recognizer, unread, ([ends[box].quad] for box in unread)), strict=True):
+        ends[box] = end
+    boxes = [
+        replace(
+            box, candidates=(box.origin, ends[box]) if box in ends else (box.origin,), path=tuple(s.quad for s in path)
+        )
+        for box, path in paths.items()
+    ]
+    return rank_by_confidence(kit, boxes)

@@ -16,7 +16,7 @@ from boxadjuster.imaging.arrays import Image, Quad
 from boxadjuster.imaging.decoding import Picture
 from boxadjuster.imaging.geometry import iou, is_sound, size
 from boxadjuster.models.recognizer import Reading, plain
-from boxadjuster.refinement.loop import Refiner
+from boxadjuster.refinement.loop import RefinementLoop
 from boxadjuster.refinement.rollout import roll_out
 from boxadjuster.synthesis.camera import photograph
 from boxadjuster.synthesis.corpus import common_words
@@ -39,8 +39,8 @@ class Unlabelled:
     pictures: list[tuple[Image, Quad]] = field(default_factory=list)
 
 
-def harvest(refiner: Refiner | None, images: Path, labels: Path, rng: random.Random) -> Unlabelled:
-    """Only the boxes' positions are used. Without a refiner, only the pictures are gathered."""
+def harvest(loop: RefinementLoop | None, images: Path, labels: Path, rng: random.Random) -> Unlabelled:
+    """Only the boxes' positions are used. Without a loop, only the pictures are gathered."""
     index, found, pixels = ImageIndex(images), Unlabelled(), 0
     ballots: list[tuple[Example, list[Reading]]] = []
     pages = [(name, page) for file in find_label_files(labels) for page in file.pages() if (name := index.find(page))]
@@ -51,11 +51,11 @@ def harvest(refiner: Refiner | None, images: Path, labels: Path, rng: random.Ran
         if (pixels := pixels + picture.grey.size) < _MOST_CLUTTER_PIXELS:
             avoided = [shapes.rectangle(*shapes.bounds(region.points)) for region in page.regions if region.points]
             found.pictures.append((picture.grey, np.array(avoided, np.float32).reshape(-1, 4, 2)))
-        if refiner:
+        if loop:
             boxes = [box.model_copy(update={"text": None}) for box in page.boxes()]
-            result = refiner.refine([(picture, boxes)], Options(unit="word"))[0]
+            result = loop.refine([(picture, boxes)], Options(unit="word"))[0]
             quads = [np.array(b.points, np.float32) for b in result.boxes if len(b.points) == 4 and b.confidence > 0.6]
-            ballots += _ballots(refiner, picture, [quad for quad in quads if is_sound(quad)], rng)
+            ballots += _ballots(loop, picture, [quad for quad in quads if is_sound(quad)], rng)
     sure = Counter(plain(text) for _, votes in ballots if (text := _winner(votes, frozenset())))
     known = common_words() | {word for word, count in sure.items() if count > 1}
     found.words = [example._replace(text=text) for example, votes in ballots if (text := _winner(votes, known))]
@@ -63,14 +63,14 @@ def harvest(refiner: Refiner | None, images: Path, labels: Path, rng: random.Ran
 
 
 def _ballots(
-    refiner: Refiner, picture: Picture, quads: list[Quad], rng: random.Random
+    loop: RefinementLoop, picture: Picture, quads: list[Quad], rng: random.Random
 ) -> Iterator[tuple[Example, list[Reading]]]:
     """For each box that the agent would leave about where it is: the readings of several nearby boxes."""
-    image = picture.pixels if refiner.reader.sees_colour else picture.grey
-    for quad, episode in zip(quads, roll_out(refiner.engine, [(picture.grey, quad) for quad in quads]), strict=True):
+    image = loop.reader.plane_of(picture)
+    for quad, episode in zip(quads, roll_out(loop.engine, [(picture.grey, quad) for quad in quads]), strict=True):
         settled = episode.path[-1]
         if iou(quad, settled) > 0.7:
-            votes = refiner.reader.read([(image, jitter(rng, settled, 0.04, 0.05, 0.025)) for _ in range(_VOTES)])
+            votes = loop.reader.read([(image, jitter(rng, settled, 0.04, 0.05, 0.025)) for _ in range(_VOTES)])
             yield cut_out(picture.grey, settled), votes
 
 

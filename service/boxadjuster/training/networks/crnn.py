@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from boxadjuster.models.alphabet import CHARSET
+from boxadjuster.models.recognizer import OUTPUTS
 from boxadjuster.models.repository import Card
 from boxadjuster.models.repository import Tensor as Spec
 from boxadjuster.training.networks.layers import convolution, standardise, stem
@@ -14,7 +15,7 @@ CARD = Card(
     kind="recognizer",
     about="The shipped recognizer, for printable ASCII",
     inputs={"crops": Spec(type="UINT8", dims=[HEIGHT, -1])},
-    outputs={"best": Spec(type="INT32", dims=[-1, 2]), "probability": Spec(type="FP32", dims=[-1, 2])},
+    outputs=OUTPUTS,
     charset=CHARSET,
     classes=len(CHARSET),
 )

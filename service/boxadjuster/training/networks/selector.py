@@ -15,12 +15,13 @@ from boxadjuster.imaging.decoding import Picture
 from boxadjuster.imaging.geometry import iou, is_sound
 from boxadjuster.imaging.rectified import RectifiedBox
 from boxadjuster.models.engines import Engine
-from boxadjuster.models.recognizer import Recognizer, plain
+from boxadjuster.models.recognizer import plain
 from boxadjuster.models.repository import Card
 from boxadjuster.models.repository import Tensor as Spec
 from boxadjuster.refinement import selection
 from boxadjuster.refinement.policies.boxdqn import propose
-from boxadjuster.refinement.state import BoxState, Candidate, read
+from boxadjuster.refinement.state import BoxState, Candidate, reread
+from boxadjuster.refinement.toolkit import Toolkit
 from boxadjuster.training.data.examples import Example
 from boxadjuster.training.data.mistakes import jitter, mistaken
 
@@ -50,7 +51,7 @@ class Selector(nn.Module):
 
 def collect(engine: Engine, rng: random.Random, examples: Iterator[Example], count: int) -> tuple[Tensor, Tensor]:
     """Features and targets for the candidates of `count` boxes. The truth is drawn as loosely as people draw it."""
-    recognizer, rows, targets = Recognizer(engine, "crnn"), [], []
+    kit, rows, targets = Toolkit.of(engine), [], []
     for _ in trange(max(count // _CHUNK, 1), desc="candidates", unit_scale=_CHUNK, unit="box"):
         cases = []
         for example in islice(examples, _CHUNK):
@@ -60,11 +61,9 @@ def collect(engine: Engine, rng: random.Random, examples: Iterator[Example], cou
             )
             if is_sound(start):
                 surface = RectifiedBox(Picture(example.image), example.image, start, [])
-                cases.append((example, cv2.convexHull(truth)[:, 0], BoxState(surface, [0], [Candidate(start)])))
-        subjects = [subject for _, _, subject in cases]
-        read(recognizer, [(subject, subject.origin) for subject in subjects])
-        propose(engine, recognizer, subjects)
-        for example, truth, subject in cases:
+                cases.append((example, cv2.convexHull(truth)[:, 0], BoxState(0, surface, (0,), (Candidate(start),))))
+        proposed = propose(kit, reread(kit.recognizer, [box for _, _, box in cases]))
+        for (example, truth, _), subject in zip(cases, proposed, strict=True):
             rows += selection.features(subject)
             for candidate in subject.candidates:
                 overlap = iou(truth, candidate.quad) if example.text else 0
