@@ -4,10 +4,12 @@ Coordinates are float pixels on the image as displayed, clockwise from the text'
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from boxadjuster_client.errors import invalid
 from boxadjuster_client.limits import MAX_BOXES, MAX_POINTS, MAX_TEXT_LENGTH
@@ -16,7 +18,7 @@ IGNORE = "###"
 
 Point = tuple[float, float]
 Policy = Literal["boxdqn", "paper", "rlst", "grid"]
-TextMode = Literal["hint", "trusted"]
+TextMode = Literal["hint", "check", "trusted"]
 Unit = Literal["keep", "word"]
 Verdict = Literal["keep", "ignore", "drop"]
 Probability = Annotated[float, Field(ge=0, le=1)]
@@ -49,6 +51,10 @@ class Box(BaseModel):
     score: float | None = Field(None, allow_inf_nan=False, description="The spotter's own confidence, from 0 to 1")
     text_mode: TextMode | None = Field(None, description="Overrides the option `text` for this box")
     bezier: bool = Field(False, description="The points are ABCNet's eight Bezier control points")
+    spotter: str | int | None = Field(
+        None, description="Which spotter drew it, if several did; each word gets one result"
+    )
+    text_reliable: bool | None = Field(None, description="False keeps `text` from being marked reliable")
 
 
 class Thresholds(BaseModel):
@@ -59,11 +65,31 @@ class Thresholds(BaseModel):
     reliable_above: Probability = Field(0.85, description="`p_reading` from which a reading is reliable")
 
 
+@lru_cache(64)
+def matcher(pattern: str) -> Callable[[str], bool]:
+    """On pydantic's regular expressions, which take linear time whatever a caller sends."""
+    validator = SchemaValidator(core_schema.str_schema(pattern=f"^(?:{pattern})$"))
+    return validator.isinstance_python
+
+
+def _as_pattern(pattern: str) -> str:
+    try:
+        SchemaValidator(core_schema.str_schema(pattern=pattern))
+        matcher(pattern)
+    except SchemaError as error:
+        raise ValueError(f"not a usable regular expression: {str(error).splitlines()[-1].strip()}") from None
+    return pattern
+
+
 class Options(Thresholds):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     unit: Unit = Field("keep", description="`word` may split and join boxes, so that each result is one word")
-    text: TextMode = Field("hint", description="`trusted` text is a person's, and is never changed")
+    text: TextMode = Field("hint", description="`check` never changes a text; `trusted` text is also a person's")
+    find: bool = Field(False, description="Also looks for text that the boxes miss")
+    pattern: Annotated[str, AfterValidator(_as_pattern)] | None = Field(
+        None, max_length=500, description="A regular expression that the whole of a reliable text must match"
+    )
     policy: Policy = "boxdqn"
     pixels: Literal["displayed", "stored"] = Field("displayed", description="`stored` ignores EXIF orientation")
     details: bool = Field(False, description="Adds `trajectory` and `character_confidences`")
@@ -73,7 +99,7 @@ class RefinedBox(BaseModel):
     model_config = ConfigDict(extra="allow")
 
     id: str | int | None = None
-    sources: list[int] = Field(description="The input boxes that this came from")
+    sources: list[int] = Field(description="The input boxes that this came from; none, if it was found")
     points: Points
     bezier: bool = False
     score: float | None = Field(None, description="The spotter's own confidence, as given")
@@ -81,15 +107,21 @@ class RefinedBox(BaseModel):
     text_mode: TextMode = "hint"
     text: str = Field("", description="The label to train on")
     text_reliable: bool = Field(False, description="Whether `text` is safe for training a recognizer")
+    text_reason: str = Field("", description="Why `text` is not reliable, if it is not")
+    contradicted: bool = Field(False, description="The image surely shows something other than `given_text`")
     reading: str = Field("", description="The recognizer's own text; U+FFFD stands for a character it does not know")
     confidence: float = Field(0, description="Eq. 1 of the paper, on this box")
     confidence_before: float = Field(0, description="The same, on the input box")
     verdict: Verdict = "ignore"
     reason: str = ""
-    outcome: Literal["unchanged", "moved", "split", "joined", "passed", "unusable"] = "unchanged"
+    outcome: Literal["unchanged", "moved", "split", "joined", "found", "passed", "unusable"] = "unchanged"
     p_text: float = Field(0, description="The probability that the box is on text, legible or not")
-    p_box: float = Field(0, description="The probability that it is a good box on legible text; review low ones first")
+    p_box: float = Field(0, description="The probability that it is a good box on legible text")
     p_reading: float = Field(0, description="The probability that `reading` is right")
+    p_given: float = Field(0, description="The probability that `given_text` is right")
+    p_label: float = Field(
+        0, description="The probability that both the box and `text` are right; review low ones first"
+    )
     foreign: bool = Field(False, description="The text seems to be in a script that no installed recognizer reads")
     character_confidences: list[float] | None = None
     trajectory: list[list[Point]] | None = Field(None, description="The box after each of the agent's steps")

@@ -21,6 +21,7 @@ def decide(result: Result, thresholds: Thresholds) -> Result:
             _label(box, thresholds)
             _judge(box, thresholds)
             trusted = _is_trusted(box)
+            box.p_label = round(box.p_box * box.p_reading, 3)
             good, on_text = good + max(box.p_box, trusted), on_text + max(box.p_text, box.p_box, trusted)
     result.quality = round(good / on_text, 3)
     return result
