@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from boxadjuster.cli.common import Images, Labels, Models, Triton, Url, complain, own_the_process
+from boxadjuster.cli.common import Images, Models, Triton, Url, complain, own_the_process
 from boxadjuster_client import Options
 from boxadjuster_client.formats import FORMATS
 from boxadjuster_client.schemas import Policy, TextMode, Unit
@@ -20,11 +20,19 @@ def _share(text: str) -> object:
 
 def refine(
     images: Images,
-    labels: Labels,
+    labels: Annotated[
+        Path | None,
+        typer.Argument(metavar="[LABELS]", help="A label file, or a folder of them. Without it, words are found."),
+    ] = None,
+    *,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the refined labels and the log go.")],
     to: Annotated[str | None, typer.Option(metavar="FORMAT", help=f"Convert to: {', '.join(_WRITTEN)}.")] = None,
     source: Annotated[
         str | None, typer.Option("--from", metavar="FORMAT", help="The format of LABELS, if it is ambiguous.")
+    ] = None,
+    find: Annotated[bool, typer.Option("--find", help="Also add the text that LABELS misses.")] = False,
+    also: Annotated[
+        list[Path] | None, typer.Option(metavar="LABELS", help="Another spotter's boxes to merge in. Repeatable.")
     ] = None,
     unit: Annotated[Unit, typer.Option(envvar="BOXADJUSTER_UNIT", help="`word` also splits and joins boxes.")] = "keep",
     text: Annotated[
@@ -32,6 +40,9 @@ def refine(
         typer.Option(
             envvar="BOXADJUSTER_TEXT", help="Default: trusted for a person's annotations, hint for a spotter's."
         ),
+    ] = None,
+    pattern: Annotated[
+        str | None, typer.Option(metavar="REGEX", help="What the whole of a reliable text must look like.")
     ] = None,
     policy: Annotated[Policy, typer.Option(envvar="BOXADJUSTER_POLICY", help="How boxes are moved.")] = "boxdqn",
     pixels: Annotated[
@@ -41,6 +52,12 @@ def refine(
     drop_below: Annotated[float, _share("Drop boxes under this p_text.")] = _DEFAULT.drop_below,
     reliable_above: Annotated[float, _share("Trust readings from this p_reading.")] = _DEFAULT.reliable_above,
     min_quality: Annotated[float, _share("Leave out images under this quality.")] = 0,
+    only_reliable: Annotated[
+        bool, typer.Option("--only-reliable", help="Mark the rows without reliable text as ignored.")
+    ] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace files in OUT that somebody else wrote or changed.")
+    ] = False,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a page with each box before and after.")
     ] = None,
@@ -63,7 +80,10 @@ def refine(
         out,
         to=to,
         source=source,
+        also=also or (),
         min_quality=min_quality,
+        only_reliable=only_reliable,
+        overwrite=overwrite,
         report=report,
         crops=crops,
         models=models,
@@ -74,6 +94,8 @@ def refine(
         progress=True,
         unit=unit,
         text=text,
+        find=find,
+        pattern=pattern,
         policy=policy,
         pixels=pixels,
         keep_above=keep_above,

@@ -11,7 +11,7 @@ from boxadjuster_client.formats.registry import JOURNAL_NAME, LOG_NAME
 
 
 class Destination:
-    def __init__(self, out: Path, files: list[LabelFile], index: ImageIndex, to: str | None) -> None:
+    def __init__(self, out: Path, files: list[LabelFile], index: ImageIndex, to: str | None, overwrite: bool) -> None:
         self._to = to
         names = set(self._planned(files, index))
         names_a_file = out.suffix.lower() in {".json", ".txt", ".xml"} and not out.is_dir()
@@ -23,7 +23,7 @@ class Destination:
         if self.folder.exists() and not self.folder.is_dir():
             raise InputError(f"{self.folder} is a file, not a folder")
 
-        ours = self.log.exists() or self.unfinished.exists()
+        ours = overwrite or self.log.exists() or self.unfinished.exists()
         taken = [path for name in sorted(names) if os.path.lexists(path := f"{self.folder}/{self._single or name}")]
         inputs = {os.path.realpath(file.path) for file in files} if taken else set()
         for path in taken:

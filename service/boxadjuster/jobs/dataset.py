@@ -1,6 +1,7 @@
 """`refine_dataset`: all that `boxadjuster refine` does, as one call."""
 
 import os
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -30,13 +31,16 @@ def open_backend(models: Place | None, triton: str | None, url: str | None, thre
 
 def refine_dataset(
     images: Place,
-    labels: Place,
+    labels: Place | None,
     out: Place,
     options: Options | None = None,
     *,
     to: str | None = None,
     source: str | None = None,
+    also: Sequence[Place] | Place = (),
     min_quality: float = 0,
+    only_reliable: bool = False,
+    overwrite: bool = False,
     report: Place | None = None,
     crops: bool = False,
     refiner: Backend | None = None,
@@ -67,12 +71,25 @@ def refine_dataset(
         raise InputError(f"--report names an .html file, not {report}")
     given = {name: value for name, value in fields.items() if value is not None}
     settings = as_options(options, given | ({"details": True} if report else {}))
+    if labels is None:
+        settings = as_options(settings, {"find": True, "unit": "word"})
+    others = [Path(also)] if isinstance(also, str | os.PathLike) else [Path(path) for path in also]
     text = settings.text if "text" in settings.model_fields_set else None
 
     with ExitStack() as stack:
         backend = refiner or stack.enter_context(open_backend(models, triton, url, threads))
         job = Job(
-            Path(images), Path(labels), Path(out), settings, text=text, source=source, to=to, min_quality=min_quality
+            Path(images),
+            None if labels is None else Path(labels),
+            Path(out),
+            settings,
+            text=text,
+            source=source,
+            to=to,
+            min_quality=min_quality,
+            also=others,
+            only_reliable=only_reliable,
+            overwrite=overwrite,
         )
         total = len(job.files) if job.files[0].format.per_image else len(job.index.names)
         shown: dict[str, Any] = {"total": total, "unit": "image", "disable": None if progress else True}

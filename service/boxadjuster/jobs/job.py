@@ -1,7 +1,7 @@
 """Streams a data set through a refiner, into label files and a log."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from itertools import chain, groupby
@@ -10,6 +10,7 @@ from typing import TextIO
 
 from boxadjuster.datasets.destination import Destination
 from boxadjuster.datasets.images import ImageIndex
+from boxadjuster.datasets.inputs import NoLabels, other_boxes
 from boxadjuster.jobs.log import logged_name
 from boxadjuster.jobs.summary import Summary
 from boxadjuster.refinement.verdicts import decide
@@ -40,7 +41,7 @@ class Job:
     def __init__(
         self,
         images: Path,
-        labels: Path,
+        labels: Path | None,
         out: Path,
         options: Options,
         *,
@@ -48,14 +49,22 @@ class Job:
         source: str | None = None,
         to: str | None = None,
         min_quality: float = 0,
+        also: Sequence[Path] = (),
+        only_reliable: bool = False,
+        overwrite: bool = False,
     ) -> None:
         """Without `text`, a person's annotations are trusted and a spotter's are hints."""
-        self.index, self.files = ImageIndex(images), find_label_files(labels, source)
-        self.destination = Destination(out, self.files, self.index, to)
+        self.index = ImageIndex(images)
+        if labels:
+            self.files = find_label_files(labels, source)
+        else:
+            self.files, to = [LabelFile(images, "", NoLabels(self.index.names))], to or "icdar2015"
+        self.destination = Destination(out, self.files, self.index, to, overwrite)
         # Files that go into one converted file must come together.
         self.files.sort(key=lambda f: self.destination.format_for(f).name if self.destination.converts(f) else "")
         self._options, self._text, self._min_quality = options, text, min_quality
-        self.summary = Summary()
+        self.summary, self._only_reliable = Summary(), only_reliable
+        self._others = other_boxes(self.index, [find_label_files(path) for path in also], self.summary.errors)
 
     def journal(self) -> ResultStore:
         return ResultStore(self.destination.unfinished, self.destination.log)
@@ -70,7 +79,7 @@ class Job:
                         summary.without_image.append(file.name if file.format.per_image else page.image)
                         continue
                     unlabelled.pop(image, None)
-                    boxes, data = page.boxes(), self.index.read(image)
+                    boxes, data = page.boxes() + self._others.get(image, []), self.index.read(image)
                 except InputError as error:
                     summary.errors.append(f"{file.path}{f', {image}' if image else ''}: {error}")
                     continue
@@ -128,6 +137,9 @@ class Job:
                 raise ServerError(
                     f"the service's models changed from {version} to {result.model_version}; run the job again"
                 )
+            for box in result.boxes:
+                if self._only_reliable and box.verdict == "keep" and not box.text_reliable:
+                    box.verdict, box.reason = "ignore", "its text is not reliable"
             line = Record(
                 key=item.key, image=logged_name(item.image), options=item.options, boxes=item.boxes, result=result
             ).line()

@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Callable
+from copy import copy
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import ray
 
+from boxadjuster.datasets.images import ImageIndex
 from boxadjuster.jobs.job import Job
 from boxadjuster.jobs.summary import Summary
 from boxadjuster.models.repository import ModelError
@@ -15,15 +17,14 @@ from boxadjuster.refinement.refiner import Refiner
 from boxadjuster_client import BoxAdjusterError, InputError, Options
 from boxadjuster_client.schemas import BOXES
 from boxadjuster_client.store import Record
-from boxadjuster_client.uploads import read_image_file
 
 _IMAGES_IN_A_WAVE = 50_000
 _IMAGES_IN_A_BLOCK = 32
 
 
 class _Worker:
-    def __init__(self, models: Path | None, triton: str | None) -> None:
-        self._refiner = Refiner(models, triton, threads=1)
+    def __init__(self, images: ImageIndex, models: Path | None, triton: str | None) -> None:
+        self._images, self._refiner = images, Refiner(models, triton, threads=1)
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, list[str]]:
         if (version := batch["version"][0]) != self._refiner.model_version():
@@ -31,8 +32,8 @@ class _Worker:
                 f"a Ray worker has the models {self._refiner.model_version()}, but the job wants {version}"
             )
         started = []
-        for key, path, boxes, options in zip(
-            batch["key"], batch["path"], batch["boxes"], batch["options"], strict=True
+        for key, image, boxes, options in zip(
+            batch["key"], batch["image"], batch["boxes"], batch["options"], strict=True
         ):
             fields = {
                 "key": key,
@@ -40,9 +41,7 @@ class _Worker:
                 "boxes": BOXES.validate_json(boxes),
                 "options": Options.model_validate_json(options),
             }
-            started.append(
-                (fields, self._refiner.submit(read_image_file(Path(path)), fields["boxes"], fields["options"]))
-            )
+            started.append((fields, self._refiner.submit(self._images.read(image), fields["boxes"], fields["options"])))
         # A bad image gets no line; the job meets it again, and reports it.
         failed = [isinstance(future.exception(), InputError) for _, future in started]
         return {
@@ -63,13 +62,14 @@ def fill_journal(
         raise BoxAdjusterError(f"cannot join the Ray cluster at {address}: {error}") from None
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
-    cores, root = max(int(ray.cluster_resources().get("CPU", 1)), 1), job.index.root.resolve()
+    cores, images = max(int(ray.cluster_resources().get("CPU", 1)), 1), copy(job.index)
+    images.root = images.root.resolve()
     try:
         with job.journal() as journal:
             rows = (
                 {
                     "key": item.key,
-                    "path": str(root / item.image),
+                    "image": item.image,
                     "boxes": BOXES.dump_json(item.boxes).decode(),
                     "options": item.options.model_dump_json(),
                     "version": version,
@@ -81,7 +81,7 @@ def fill_journal(
                 blocks = -(-len(wave) // _IMAGES_IN_A_BLOCK)
                 refined = ray.data.from_items(wave, override_num_blocks=blocks).map_batches(
                     _Worker,
-                    fn_constructor_args=(models and models.resolve(), triton),
+                    fn_constructor_args=(images, models and models.resolve(), triton),
                     batch_size=None,
                     compute=ray.data.ActorPoolStrategy(
                         min_size=1, max_size=min(cores, blocks), initial_size=min(cores, blocks)
