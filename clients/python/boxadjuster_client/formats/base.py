@@ -2,9 +2,11 @@
 
 import json
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar
 
@@ -12,7 +14,7 @@ from pydantic import ValidationError
 
 from boxadjuster_client import shapes
 from boxadjuster_client.errors import LabelError, invalid
-from boxadjuster_client.schemas import IGNORE, Box, Point, Result, as_boxes
+from boxadjuster_client.schemas import IGNORE, Box, Point, Result, Unit, as_boxes
 
 
 @dataclass
@@ -23,7 +25,7 @@ class Region:
     score: float | None = None
     ignore: bool = False
     bezier: bool = False
-    reliable: bool | None = None  # known once refined
+    reliable: bool | None = None  # known once refined, or from a file that we wrote
     raw: Any = None  # the format's own record, which carries the fields that we do not know
     moved: bool = True  # whether `points` differ from those in `raw`
 
@@ -44,7 +46,10 @@ def region(points: Any, text: Any = None, ignore: Any = False, raw: Any = None, 
     """A region from values as a file has them, checked."""
     box = Box(points=points, text=str(text) if isinstance(text, int | float) else text, **fields)
     words = box.text or ""
-    return Region(box.points, words, box.id, box.score, bool(ignore) or words == IGNORE, box.bezier, None, raw, False)
+    ignored = bool(ignore) or words == IGNORE
+    marked = raw.get("text_reliable") if isinstance(raw, dict) and not ignored else None
+    reliable = marked if isinstance(marked, bool) else None
+    return Region(box.points, words, box.id, box.score, ignored, box.bezier, reliable, raw, False)
 
 
 @dataclass
@@ -64,33 +69,66 @@ class Page:
         return self.annotated and all(r.score is None for r in self.regions)
 
     def boxes(self) -> list[Box]:
-        fields = (
+        """A text that its file marks as unreliable is neither changed nor promoted."""
+        doubted = {"text_mode": "check", "text_reliable": False}
+        return as_boxes(
             {"points": r.points, "id": r.id, "text": r.label, "score": r.score, "bezier": r.bezier}
+            | (doubted if r.reliable is False and not r.ignore else {})
             for r in self.regions
         )
-        return as_boxes(fields)
 
     def refined(self, result: Result) -> "Page":
-        """This page with the result of refining `boxes()`. Dropped boxes go, as do those that no file can hold."""
-        regions = []
+        """This page with the result of refining `boxes()`, and perhaps other spotters' boxes after them.
+
+        Dropped boxes go, as do those that no file can hold. A box with no source on this page is a new region.
+        """
+        regions, ids = [], _Ids(self.regions)
         for box in result.boxes:
-            source = self.regions[box.sources[0]]
             if box.verdict == "drop" or not box.points or not all(abs(v) < 1e9 for point in box.points for v in point):
                 continue
-            changes: dict[str, Any] = {"points": box.points, "moved": box.points != source.points}
+            own = next((index for index in box.sources if index < len(self.regions)), None)
+            source = Region([], score=box.score) if own is None else self.regions[own]
+            new = replace(source, points=box.points, moved=box.points != source.points, id=ids.of(own))
+            if own is None or box.sources[0] != own:
+                new.bezier = box.bezier
             if not source.ignore:
-                changes |= {
-                    "id": box.id,
-                    "text": box.text,
-                    "ignore": box.verdict == "ignore",
-                    "reliable": box.text_reliable,
-                }
-            regions.append(replace(source, **changes))
+                new.text, new.ignore, new.reliable = box.text, box.verdict == "ignore", box.text_reliable
+            regions.append(new)
         return replace(self, regions=regions, size=(result.width, result.height))
 
     def detached(self, image: str) -> "Page":
         """This page without what only its own format understands, ready for another."""
         return replace(self, image=image, raw=None, regions=[replace(r, raw=None, moved=True) for r in self.regions])
+
+
+class _Ids:
+    """A region's first result keeps its id. Further pieces and new regions get unused ids of the same kind."""
+
+    def __init__(self, regions: list[Region]) -> None:
+        self._given = [box.id for box in regions]
+        self._taken = {str(each) for each in self._given if each is not None}
+        numbers = [each for each in self._given if isinstance(each, int)]
+        self._numbers = count(max(numbers) + 1) if numbers else None
+        self._uses = Counter[int | None]()
+
+    def of(self, index: int | None) -> str | int | None:
+        given = "found" if index is None else self._given[index]
+        self._uses[index] += 1
+        if given is None or not self._taken:
+            return None
+        if index is not None and self._uses[index] == 1:
+            return given
+        names = self._numbers or (f"{given}-{n}" for n in count(self._uses[index]))
+        new = next(name for name in names if str(name) not in self._taken)
+        self._taken.add(str(new))
+        return new
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    unit: Unit = "keep"  # `word` reads the words of a file that also has lines
+    classes: tuple[str, ...] = ()  # the classes that are text, in a file that also has others
+    annotations: Path | None = None  # the COCO file whose image ids a list of results refers to
 
 
 class Format:
@@ -120,6 +158,7 @@ class LabelFile:
     root: Path
     name: str  # the path from `root`
     format: Format = field(default_factory=Format)
+    options: ReadOptions = field(default_factory=ReadOptions)
 
     @property
     def path(self) -> Path:

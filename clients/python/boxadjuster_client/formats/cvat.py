@@ -54,7 +54,7 @@ def _image(index: int, page: Page) -> Element:
     width, height = map(str, page.size or (0, 0))
     old = Element("image", id=str(index), name=page.image, width=width, height=height) if page.raw is None else page.raw
     order = {child: position for position, child in enumerate(old)}
-    placed = [(order.get(box.raw, 0), _shape(box)) for box in page.regions]
+    placed = [(order.get(box.raw, len(order)), _shape(box)) for box in page.regions]
     placed += [(order[child], child) for child in old if child.tag not in _SHAPES]
     image = Element("image", old.attrib)
     image.extend([child for _, child in sorted(placed, key=lambda pair: pair[0])])

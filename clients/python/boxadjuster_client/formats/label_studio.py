@@ -111,8 +111,10 @@ def _shape_lists(task: Any) -> dict[str, list[Any]]:
 
 def _minimal_task(page: Page) -> dict[str, Any]:
     task = {**page.raw, **{key: [] for key in _shape_lists(page.raw)}}
+    sibling: Any = next((box.raw for box in page.regions if box.raw), [("poly", {})])
     for box in page.regions:
-        for key, value in box.raw:
+        for key, value in box.raw or sibling:
+            task.setdefault(key, [])
             task[key].append(reshaped(value, box, page.size or (1, 1), "x" in value) if box.moved else value)
     if "transcription" in task:
         texts = [box.label for box in page.regions]

@@ -72,7 +72,7 @@ class LabelMe(Format):
             }
             document = page.raw or {**new, "imageHeight": height, "imageWidth": width}
             order = {id(shape): index for index, shape in enumerate(document["shapes"])}
-            placed = [(order.get(id(box.raw), 0), _shape(box)) for box in page.regions]
+            placed = [(order.get(id(box.raw), len(order)), _shape(box)) for box in page.regions]
             placed += [(order[id(shape)], shape) for shape in document["shapes"] if not _is_box(shape)]
             ordered = [shape for _, shape in sorted(placed, key=lambda pair: pair[0])]
             yield json.dumps({**document, "shapes": ordered}, ensure_ascii=False, indent=2) + "\n"

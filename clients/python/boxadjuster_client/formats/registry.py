@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from boxadjuster_client.errors import InputError, LabelError
-from boxadjuster_client.formats.base import Format, LabelFile, Page
+from boxadjuster_client.formats.base import Format, LabelFile, Page, ReadOptions
 from boxadjuster_client.formats.coco import Abcnet, Coco
 from boxadjuster_client.formats.cvat import Cvat
 from boxadjuster_client.formats.dialects import row_format
@@ -83,7 +83,9 @@ def _recognise(file: LabelFile) -> Format | None:
     return None
 
 
-def find_label_files(labels: Path, format_name: str | None = None) -> list[LabelFile]:
+def find_label_files(
+    labels: Path, format_name: str | None = None, options: ReadOptions | None = None
+) -> list[LabelFile]:
     """The label files at or under a path, each with its format: the named one, or the one that its content shows."""
     if not labels.exists():
         raise InputError(f"{labels} does not exist")
@@ -99,6 +101,7 @@ def find_label_files(labels: Path, format_name: str | None = None) -> list[Label
         raise InputError(f"{labels} has no label file ({', '.join(sorted(_SUFFIXES))})")
     rows = []
     for file in files:
+        file.options = options or file.options
         if found := FORMATS[format_name] if format_name else _recognise(file):
             file.format = found
         else:
