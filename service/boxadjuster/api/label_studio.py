@@ -1,40 +1,34 @@
-"""A Label Studio ML backend: refines a task's imported predictions, or the box that a person has just drawn."""
+"""The routes of a Label Studio ML backend. Label Studio shows its user no error text, so causes are logged."""
 
 import asyncio
 import logging
-from dataclasses import replace
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import lru_cache
 from typing import Any
-from xml.etree import ElementTree
 
-import httpx
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
 
-from boxadjuster.api import label_studio_images
 from boxadjuster.api.gate import log_event
+from boxadjuster.api.label_studio_tasks import Prediction, Predictor, Task, just_drawn, suggested
 from boxadjuster.api.refine import Problem
 from boxadjuster.api.runtime import CurrentRuntime, Runtime
-from boxadjuster.imaging.decoding import displayed_size
-from boxadjuster_client import InputError, Options, UnavailableError
-from boxadjuster_client.formats import Page, Region
-from boxadjuster_client.formats.label_studio_regions import Controls, read_result, size_of, write_region
+from boxadjuster.jobs.label_studio.project import OURS, parse_config
+from boxadjuster.jobs.label_studio.server import Studio
+from boxadjuster_client import AuthenticationError, BoxAdjusterError, InputError, ServerError
 
 router = APIRouter(
     prefix="/label-studio", responses={status: {"model": Problem} for status in (400, 401, 422, 429, 503)}
 )
-_OURS = "boxadjuster"
 _TASKS_AT_ONCE = 8
+_SETUP_SECONDS = 2  # of the 3 that Label Studio waits
+_setups = ThreadPoolExecutor(4, "label-studio-setup")
 
 
-class Prediction(BaseModel):
-    model_version: str | None = None
-    result: list[dict[str, Any]] = []
-
-
-class Task(BaseModel):
-    id: int | None = None
-    data: dict[str, Any]
-    predictions: list[Prediction] = []
+class SetupRequest(BaseModel):
+    project: str | None = Field(None, pattern=r"^[0-9]{1,18}(\.[0-9]+)?$")
+    config: str | None = Field(None, alias="schema", max_length=2**20)
 
 
 class Parameters(BaseModel):
@@ -47,18 +41,63 @@ class PredictRequest(BaseModel):
     params: Parameters | None = None
 
 
+_kept_open = lru_cache(4)(Studio)
+
+
+def _studio(runtime: Runtime) -> Studio:
+    key = runtime.settings.label_studio_api_key
+    return _kept_open(runtime.settings.label_studio_url, key.get_secret_value() if key else None, 30)
+
+
 async def _version(runtime: Runtime) -> str:
     """Label Studio skips the tasks that already have a prediction of this version."""
-    return f"{_OURS} {(await runtime.refiner()).model_version()} {runtime.settings.label_studio_unit}"
+    return f"{OURS} {(await runtime.refiner()).model_version()} {runtime.settings.label_studio_unit}"
+
+
+def _note(request: Request, error: Exception, task: int | None = None) -> None:
+    log_event("label studio", logging.WARNING, request_id=request.scope["request_id"], task=task, reason=str(error))
+
+
+def _join(runtime: Runtime, body: SetupRequest) -> None:
+    """Tries the address and the token. A backend just connected, which has no version yet, takes over pre-labeling.
+
+    Label Studio leaves that with whatever was imported first. Its list of backends would call this route again,
+    so they are read from the list of model versions.
+    """
+    studio = _studio(runtime)
+    if body.config and "<Image" in body.config:  # a new project is connected before it has a config
+        parse_config(body.config)
+    if not body.project:
+        studio.call("GET", "api/projects/", params={"page_size": 1})
+        return
+    project = f"api/projects/{body.project.partition('.')[0]}/"
+    versions = studio.call("GET", f"{project}model-versions/", params={"extended": True, "include_live_models": True})
+    for backend in versions["live"] or ():
+        if not backend["model_version"] and studio.call("GET", project)["model_version"] != OURS:
+            studio.call("PATCH", project, json={"model_version": backend["title"]})
 
 
 @router.get("/health")
 async def health() -> dict[str, str]:
-    return {"status": "UP", "model_class": _OURS}
+    return {"status": "UP", "model_class": OURS}
 
 
 @router.post("/setup")
-async def setup(runtime: CurrentRuntime) -> dict[str, str]:
+async def setup(request: Request, runtime: CurrentRuntime, body: SetupRequest | None = None) -> dict[str, str]:
+    """Refuses if images could not be fetched. A Label Studio that is merely slow is given the benefit of the doubt."""
+
+    def note_failure(done: Future[None]) -> None:
+        if isinstance(error := done.exception(), Exception):
+            _note(request, error)
+
+    joining = _setups.submit(_join, runtime, body or SetupRequest.model_validate({}))
+    joining.add_done_callback(note_failure)
+    done, _ = await asyncio.wait([asyncio.wrap_future(joining)], timeout=_SETUP_SECONDS)
+    try:
+        for work in done:
+            work.result()
+    except BoxAdjusterError as error:
+        raise InputError(str(error)) from None
     return {"model_version": await _version(runtime)}
 
 
@@ -68,100 +107,34 @@ async def webhook() -> dict[str, str]:
     return {"status": "ok"}
 
 
-def parse_config(config: str) -> tuple[str, Controls]:
-    """The task field that holds the image, and the controls to fill: a polygon one if the project has it."""
-    try:
-        root = ElementTree.fromstring(config)
-    except (ElementTree.ParseError, ValueError) as error:
-        raise InputError(f"label_config is not XML: {error}") from None
-    for image in root.iter("Image"):
-        tags = {tag.tag.lower(): tag for tag in reversed(list(root.iter())) if tag.get("toName") == image.get("name")}
-        if shape := next(
-            (kind for kind in ("polygon", "polygonlabels", "rectangle", "rectanglelabels") if kind in tags), None
-        ):
-            texts = (
-                t
-                for t in root.iter("TextArea")
-                if t.get("toName") == image.get("name") and t.get("perRegion") == "true"
-            )
-            classes = tags.get(shape if shape.endswith("labels") else "labels")
-            label = None if classes is None else classes.find("Label")
-            return image.get("value", "").lstrip("$"), Controls(
-                image=image.get("name", ""),
-                shape=tags[shape].get("name", ""),
-                shape_type=shape,
-                text=next((text.get("name") for text in texts), None),
-                labels=None if classes is None or label is None else classes.get("name"),
-                label="" if label is None else label.get("value", ""),
-            )
-    raise InputError("the project needs an Image with a Polygon or Rectangle control")
-
-
-def _as_polygon(box: Region, controls: Controls) -> Region:
-    """A refined box is seldom a rectangle, so it moves to the polygon control if there is one of the same kind."""
-    twin = controls.shape_type.replace("polygon", "rectangle")
-    if not box.moved or twin == controls.shape_type or not any(entry.get("type") == twin for entry in box.raw):
-        return box
-    moved = {"type": controls.shape_type, "from_name": controls.shape}
-    entries = []
-    for entry in box.raw:
-        value = {key.replace("rectangle", "polygon"): item for key, item in entry["value"].items() if key != "x"}
-        entries.append({**entry, **(moved if entry.get("type") == twin else {}), "value": value})
-    return replace(box, raw=entries)
-
-
-async def _predict(
-    runtime: Runtime, images: label_studio_images.Images, task: Task, body: PredictRequest
-) -> dict[str, Any]:
-    field, controls = parse_config(body.label_config)
-    drawn = body.params.context.result if body.params and body.params.context else []
-    imported = (
-        p.result for p in reversed(task.predictions) if p.result and not (p.model_version or "").startswith(_OURS)
-    )
-    entries = drawn or next(imported, [])
-    try:
-        page = Page("", read_result(entries, size_of(entries) or (100, 100)))
-    except (ValueError, TypeError, KeyError, AttributeError, OverflowError) as error:
-        raise InputError(f"its regions cannot be read: {str(error)[:200]}") from None
-    if not page.regions:
-        return {"result": []}
-    link = task.data.get(field, task.data.get("$undefined$"))
-    if not isinstance(link, str):
-        raise InputError(f"the task has no image in its field {field!r}")
-    data = await images.fetch(link, task.id)
-    size = displayed_size(data)
-    page.regions = read_result(entries, size)  # percentages hold for the image at any size
-    options = Options(text="trusted", keep_above=0) if drawn else Options(unit=runtime.settings.label_studio_unit)
-    result = await runtime.refine(data, page.boxes(), options)
-    boxes = page.refined(result).regions
-    boxes = [replace(box, ignore=False) if drawn else _as_polygon(box, controls) for box in boxes]
-    written = [write_region(box, str(box.id or f"r{index}"), size, controls) for index, box in enumerate(boxes)]
-    return {"result": [entry for region in written for entry in region], "score": result.quality}
-
-
 @router.post("/predict")
 async def predict(body: PredictRequest, request: Request, runtime: CurrentRuntime) -> dict[str, list[Any]]:
-    """One entry for each task, in order. Label Studio shows its user no error text, so causes are logged."""
+    """One entry for each task, in order. A task that fails gets none, and so is tried again next time."""
     version, turn = await _version(runtime), asyncio.Semaphore(_TASKS_AT_ONCE)
+    context = body.params.context if body.params else None
+    try:
+        predictor = Predictor(runtime, _studio(runtime), await run_in_threadpool(parse_config, body.label_config))
+        drawn = await run_in_threadpool(just_drawn, context.result) if context else []
+    except InputError as error:
+        _note(request, error)
+        raise
 
-    def note(error: Exception, task: int | None = None) -> None:
-        log_event("label studio", logging.WARNING, request_id=request.scope["request_id"], task=task, reason=str(error))
-
-    async def attempt(task: Task) -> Any:
-        """No prediction, rather than an empty one, so that a task that failed is tried again next time."""
+    async def for_imported(task: Task) -> Any:
         try:
             async with turn:
-                return {**await _predict(runtime, images, task, body), "model_version": version}
-        except InputError as error:
-            note(error, task.id)
-            return {"result": []} if body.params and body.params.context else []
+                prediction = await predictor.predict(task)
+        except (InputError, AuthenticationError, ServerError) as error:
+            _note(request, error, task.id)
+            return []
+        return prediction.model_dump() | {"model_version": version} if prediction else []
 
-    try:
-        parse_config(body.label_config)
-        async with label_studio_images.connect(runtime.settings) as images:
-            return {"results": await asyncio.gather(*map(attempt, body.tasks))}
-    except httpx.HTTPError as error:
-        raise UnavailableError(f"Label Studio does not answer: {error}") from None
-    except InputError as error:
-        note(error)
-        raise
+    async def for_drawn(task: Task) -> Any:
+        groups = [region.raw for region in drawn]
+        try:
+            async with turn:
+                groups[-1:] = [await predictor.refine_drawn(task, last) for last in groups[-1:]]
+        except BoxAdjusterError as error:
+            _note(request, error, task.id)
+        return {"result": [entry for group in groups for entry in suggested(group)], "model_version": version}
+
+    return {"results": await asyncio.gather(*map(for_drawn if context else for_imported, body.tasks))}

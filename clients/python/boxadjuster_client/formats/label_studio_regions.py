@@ -10,6 +10,7 @@ from typing import Any
 from boxadjuster_client import shapes
 from boxadjuster_client.formats.base import Region, declared_size, region
 
+IGNORE_CLASS = "Ignore"  # marks a region as ### does, and leaves it its text
 _RECTANGLE = ("x", "y", "width", "height", "rotation")
 
 
@@ -27,6 +28,11 @@ class Controls:
 
 def has_shape(value: Any) -> bool:
     return isinstance(value, dict) and ("points" in value or value.keys() >= {"x", "y", "width", "height"})
+
+
+def _marked_to_ignore(entries: list[Any]) -> bool:
+    values = (entry["value"].items() for entry in entries)
+    return any(key.endswith("labels") and IGNORE_CLASS in classes for items in values for key, classes in items)
 
 
 def size_of(entries: list[Any]) -> tuple[int, int] | None:
@@ -73,11 +79,11 @@ def read_result(entries: list[Any], size: tuple[int, int] | None) -> list[Region
     regions = []
     for group in groups.values():
         texts = next((entry["value"]["text"] for entry in group if "text" in entry["value"]), None) or []
-        score = next((entry["score"] for entry in group if "score" in entry), None)
+        # The editor, which adds `origin`, keeps a prediction's score on what a person has since accepted or changed.
+        score = next((entry["score"] for entry in group if "score" in entry and "origin" not in entry), None)
         text = texts if isinstance(texts, str) else " ".join(texts)
-        regions.append(
-            region(to_pixels(group[0]["value"], size or (0, 0)), text, raw=group, id=group[0].get("id"), score=score)
-        )
+        points = to_pixels(group[0]["value"], size or (0, 0))
+        regions.append(region(points, text, _marked_to_ignore(group), group, id=group[0].get("id"), score=score))
     return regions
 
 
@@ -94,7 +100,8 @@ def write_region(box: Region, own_id: str, size: tuple[int, int], controls: Cont
             )
         if box.score is not None:
             entries[0]["score"] = min(max(box.score, 0), 1)
-    if controls.text and box.label and not any("text" in entry["value"] for entry in entries):
+    label = box.text if _marked_to_ignore(entries) else box.label
+    if controls.text and label and not any("text" in entry["value"] for entry in entries):
         geometry = {key: item for key, item in entries[0]["value"].items() if not key.endswith("labels")}
         entries = [
             *entries,
@@ -104,7 +111,7 @@ def write_region(box: Region, own_id: str, size: tuple[int, int], controls: Cont
     written = []
     for entry in entries:
         value = reshaped(entry["value"], box, size, as_rectangle) if box.moved or not box.raw else dict(entry["value"])
-        if "text" in value and " ".join(value["text"]) != box.label:
-            value["text"] = [box.label]
+        if "text" in value and " ".join(value["text"]) != label:
+            value["text"] = [label]
         written.append({**entry, "id": own_id, "value": value})
     return written

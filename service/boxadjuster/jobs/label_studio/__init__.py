@@ -1,0 +1,1 @@
+"""Handing results to people in Label Studio, and taking their corrections back."""
