@@ -17,7 +17,7 @@ services:
         reservations:
           devices: [{ driver: nvidia, count: 1, capabilities: [gpu] }]
     depends_on:
-      models: { condition: service_completed_successfully }
+      models: { condition: service_completed_successfully, restart: true }  # it loads models only as it starts
     healthcheck:
       test: [CMD, curl, -fs, "http://127.0.0.1:8000/v2/health/ready"]
       interval: 5s
@@ -29,7 +29,7 @@ services:
     environment:
       BOXADJUSTER_TRITON: triton:8001
     depends_on:
-      triton: { condition: service_healthy }
+      triton: { condition: service_healthy, restart: true }
     deploy:
       replicas: ${BOXADJUSTER_REPLICAS:-2}
 

@@ -95,6 +95,13 @@ def api(*arguments, **environment):
     return Server([*CLI, "serve", "--port", port, *arguments], port, "/healthz", environment)
 
 
+def begin_upload(server, length="Transfer-Encoding: chunked"):
+    connection = socket.create_connection(("127.0.0.1", server.port), timeout=30)
+    head = "POST /v1/refine HTTP/1.1\r\nHost: x\r\nContent-Type: multipart/form-data; boundary=b\r\n"
+    connection.sendall(f"{head}{length}\r\n\r\n".encode())
+    return connection
+
+
 def triton(repository):
     need(TOOLS / "triton/wheel", "the local Triton server")
     port = free_ports(3)

@@ -1,6 +1,5 @@
 import json
 import signal
-import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -10,9 +9,13 @@ import pytest
 
 import servers
 from boxadjuster_client import Client, limits
-from drawing import EXAMPLES, MARKET, ROOT, ROUGH_MARKET, SIGN, SIGN_PNG
+from browsers import chromium
+from drawing import EXAMPLES, MARKET, ROOT, ROUGH_MARKET, SIGN, SIGN_PNG, encoded
 
 ONE = json.dumps([{"points": ROUGH_MARKET, "id": "w1"}])
+HUGE_PROGRESSIVE_JPEG = encoded(SIGN.resize((257, 257)), "JPEG", progressive=True).replace(
+    b"\x08\x01\x01\x01\x01\x03", b"\x08\x2a\x00\x2a\x00\x03"
+)
 
 
 def post(server, image=SIGN_PNG, boxes=ONE, path="/v1/refine", headers=None, **fields):
@@ -62,12 +65,56 @@ def test_a_batch_goes_on_past_a_bad_image(service):
         ({"boxes": json.dumps([{"points": MARKET, "text": "x" * 2001}])}, 422, "at most 2000"),
         ({"boxes": " " * (limits.MAX_BOXES_BYTES + 1)}, 413, "16,777,216 bytes"),
         ({"image": b"P5 20000 20000 255 "}, 413, "120,000,000 pixels"),
+        ({"image": b"P5 20000 20000 255 " + bytes(2**18)}, 413, "120,000,000 pixels"),
+        ({"image": bytes(2**18)}, 422, "not an image"),
+        ({"image": HUGE_PROGRESSIVE_JPEG}, 413, "bytes of memory; the limit is"),
+        ({"boxes": "[" * 10_000}, 422, "boxes: Invalid JSON"),
+        ({"boxes": "[" * 100_000}, 422, "boxes: Invalid JSON"),
+        ({"boxes": ""}, 422, "no part 'boxes'"),
+        ({"options": '{"pattern": "("}'}, 422, "options.pattern"),
+        ({"options": "[]"}, 422, "options"),
+        ({"options": " " * 10_000}, 413, "8,192 bytes"),
     ],
-    ids=range(11),
+    ids=range(20),
 )
 def test_bad_input_is_a_4xx_that_names_the_cause(service, fields, status, cause):
     reply = post(service, **fields)
     assert (reply.status_code, cause in reply.json()["detail"]) == (status, True), reply.text[:300]
+
+
+@pytest.mark.parametrize("body", [b"junk", b'--b\r\nContent-Disposition: form-data; name="boxes"\r\n\r\n[]'])
+def test_a_broken_form_is_a_400(service, body):
+    headers = {"Content-Type": "multipart/form-data; boundary=b"}
+    assert httpx.post(service.url + "/v1/refine", content=body, headers=headers).status_code == 400
+
+
+def test_an_image_whose_header_comes_late_gives_the_same_result(service):
+    plain, padded = (encoded(SIGN, "JPEG", icc_profile=bytes(size)) for size in (0, 2**19))
+    assert post(service, padded).json()["boxes"] == post(service, plain).json()["boxes"]
+
+
+def test_a_pattern_gives_what_it_gives_in_process(service, refine):
+    expected = refine(SIGN, json.loads(ONE), pattern=r"\d+").model_dump(mode="json")
+    assert [post(service, options=json.dumps({"pattern": r"\d+"})).json() for _ in range(2)] == [expected] * 2
+
+
+def test_with_find_the_boxes_may_be_empty_or_absent(service, refine):
+    expected = refine(SIGN, [], find=True, unit="word").model_dump(mode="json")
+    options = {"options": '{"find": true, "unit": "word"}'}
+    assert post(service, boxes="[]", **options).json() == expected
+    assert httpx.post(service.url + "/v1/refine", files={"image": SIGN_PNG}, data=options).json() == expected
+    batch = httpx.post(service.url + "/v1/refine/batch", files=[("image", SIGN_PNG)] * 2, data=options)
+    assert batch.json() == {"results": [expected] * 2}
+
+
+def test_the_docs_page_works_with_no_other_host(service):
+    with chromium() as browser:
+        page, foreign = browser.new_page(), []
+        page.route(lambda url: not url.startswith(service.url), lambda r: (foreign.append(r.request.url), r.abort()))
+        page.goto(service.url)
+        page.get_by_text("Refine Batch").wait_for()
+        page.get_by_role("button", name="Options", exact=True).wait_for()
+    assert foreign == []
 
 
 def test_a_path_is_not_opened(service):
@@ -75,15 +122,8 @@ def test_a_path_is_not_opened(service):
     assert reply.status_code == 422 and "paths and URLs are not opened" in reply.text
 
 
-def begin_upload(server, length):
-    connection = socket.create_connection(("127.0.0.1", server.port), timeout=30)
-    head = "POST /v1/refine HTTP/1.1\r\nHost: x\r\nContent-Type: multipart/form-data; boundary=b\r\n"
-    connection.sendall(f"{head}Content-Length: {length}\r\n\r\n".encode())
-    return connection
-
-
 def test_an_upload_past_the_limit_is_refused_before_it_is_sent(service):
-    with begin_upload(service, 10**10) as connection:
+    with servers.begin_upload(service, "Content-Length: 10000000000") as connection:
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
 
 
@@ -93,29 +133,14 @@ def test_an_upload_of_unstated_length_is_cut_off_at_the_limit(service):
     assert httpx.post(service.url + "/v1/refine", content=iter(chunks), headers=headers, timeout=60).status_code == 413
 
 
-def test_a_full_queue_sheds_load_while_health_checks_answer_and_the_client_gets_through():
-    with (
-        servers.api(BOXADJUSTER_MAX_REQUESTS="1") as server,
-        Client(server.url) as client,
-        ThreadPoolExecutor() as pool,
-    ):
-        with begin_upload(server, 1000):
-            servers.wait_until(lambda: "in_flight 1.0" in httpx.get(server.url + "/metrics").text)
-            shed = post(server)
-            assert (shed.status_code, shed.headers["Retry-After"]) == (429, "1")
-            assert httpx.get(server.url + "/readyz").is_success
-            waiting = pool.submit(client.refine, SIGN_PNG, [MARKET])
-            servers.wait_until(lambda: server.log().count('"status": 429') > 1)
-        assert waiting.result().boxes[0].text == "MARKET"
-
-
 def test_the_key_guards_everything_but_health_and_stays_out_of_the_log():
     with servers.api(BOXADJUSTER_API_KEY="sésame") as server:
         for path in ("/v1/refine", "/v1/refine/batch", "/label-studio/predict", "/label-studio/setup", "/metrics"):
             assert post(server, path=path, headers={"Authorization": "Bearer wrong"}).status_code == 401
         assert httpx.get(server.url + "/label-studio/health").status_code == 401
         assert httpx.get(server.url + "/label-studio/health", auth=("any", "sésame")).is_success
-        assert httpx.get(server.url + "/readyz").is_success
+        for path in ("/readyz", "/docs", "/docs-files/swagger-ui.css"):
+            assert httpx.get(server.url + path).is_success
         assert Client(server.url, api_key="sésame").refine(SIGN_PNG, [MARKET]).boxes[0].text == "MARKET"
         assert not any(secret in server.log() for secret in ("same", "wrong", "MARKET"))
 
@@ -129,6 +154,7 @@ def test_requests_are_counted_and_logged_with_their_id(service):
         'boxes_total{verdict="keep"}',
         "batch_boxes",
         "confidence_gain",
+        "workers_cpu_seconds",
     ):
         assert f"boxadjuster_{name}" in metrics
     (event,) = (json.loads(line) for line in service.log().splitlines() if "job-7" in line)

@@ -1,6 +1,7 @@
 import itertools
 import threading
 import time
+import traceback
 from collections import defaultdict
 
 import httpx
@@ -79,11 +80,26 @@ def test_it_retries_and_waits_as_long_as_it_is_told(monkeypatch):
     waits = by_thread[threading.get_ident()]
     busy = httpx.Response(429, headers={"Retry-After": "7"})
     client, requests = scripted(
-        httpx.ConnectError("no"), httpx.ReadTimeout("no"), busy, httpx.Response(200, json=EMPTY), api_key="k"
+        httpx.ConnectError("no"), httpx.ReadError("no"), busy, httpx.Response(200, json=EMPTY), api_key="k"
     )
     assert client.refine(b"x", []).model_version == "v"
     assert waits[0] < waits[1] < 7 <= waits[2]
     assert requests[-1].headers["Authorization"] == "Bearer k"
+
+
+@pytest.mark.parametrize("failure", [httpx.ReadTimeout("no"), httpx.Response(504)], ids=["client", "proxy"])
+def test_a_request_that_ran_out_of_time_is_not_sent_again(failure):
+    client, requests = scripted(failure, httpx.Response(200, json=EMPTY))
+    with pytest.raises(ba.UnavailableError, match=r"timeout|gave up waiting"):
+        client.refine(b"x", [])
+    assert len(requests) == 1
+
+
+@pytest.mark.parametrize("key", ["hunter\ntwo", "hunter\rtwo", "hunter\0two", "hunter\udc80"])
+def test_a_malformed_key_is_refused_and_not_shown(key):
+    with pytest.raises(ba.AuthenticationError, match="API key") as caught:
+        ba.Client(api_key=key)
+    assert "hunter" not in "".join(traceback.format_exception(caught.value))
 
 
 @pytest.mark.parametrize(

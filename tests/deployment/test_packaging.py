@@ -96,6 +96,14 @@ def test_compose_pins_its_images_and_publishes_only_on_loopback(name):
     assert "label-studio" not in compose(name)
 
 
+@pytest.mark.parametrize("name", ["compose.yaml", "compose.cpu.yaml"])
+def test_compose_restarts_whatever_has_loaded_the_old_models(name):
+    services = compose(name)
+    readers = services.keys() & {"api", "triton"}
+    assert all(need.get("restart") for reader in readers for need in services[reader]["depends_on"].values())
+    assert all("models" in services[reader]["depends_on"] for reader in readers)
+
+
 def test_the_compose_commands_work_together_outside_containers(image, tmp_path):
     """Only the addresses and the volume's path differ from the compose file."""
     services, port, front = compose("compose.yaml"), servers.free_ports(), servers.free_ports()

@@ -1,13 +1,15 @@
 import struct
+import tracemalloc
 import zlib
 
 import numpy as np
 import pytest
+import simplejpeg
 from PIL import Image, ImageOps
 
 from boxadjuster.imaging.decoding import decode, displayed_size
 from boxadjuster_client import InputError, LimitError
-from drawing import ROUGH_MARKET, SIGN, SIGN_PNG, encoded, iou
+from drawing import ROUGH_MARKET, SIGN, SIGN_PNG, draw, encoded, iou
 
 GREY = SIGN.convert("L")
 
@@ -42,12 +44,47 @@ def test_ordinary_images_give_the_same_box_as_plain_rgb(refine, data):
     assert box.text == "MARKET" and iou(box.points, plain.points) > 0.93
 
 
-def test_exif_orientation_is_applied_unless_the_labels_are_on_stored_pixels():
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
+def test_exif_orientation_is_applied_unless_the_labels_are_on_stored_pixels(kind, orientation):
     exif = Image.Exif()
-    exif[0x0112] = 6
-    data = encoded(SIGN.rotate(90, expand=True), "JPEG", exif=exif, quality=95)
-    assert np.abs(decode(data).grey.astype(int) - GREY).mean() < 2
-    assert (displayed_size(data), decode(data, apply_exif=False).width) == (SIGN.size, SIGN.height)
+    exif[0x0112] = orientation
+    stored = SIGN.copy()
+    data = encoded(stored, kind, exif=exif, **({"quality": 95} if kind == "JPEG" else {}))
+    stored.info["exif"] = exif.tobytes()
+    shown = ImageOps.exif_transpose(stored)
+    for picture, expected in ((decode(data), shown), (decode(data, apply_exif=False), stored)):
+        assert np.abs(picture.grey.astype(int) - expected.convert("L")).mean() < 2
+        assert np.abs(picture.colour.astype(int) - expected).mean() < 2
+    assert displayed_size(data) == shown.size
+
+
+def test_a_jpegs_colour_is_decoded_once_and_only_for_text_that_vanishes_in_grey(monkeypatch):
+    asked, real = [], simplejpeg.decode_jpeg
+    monkeypatch.setattr(simplejpeg, "decode_jpeg", lambda data, colours: asked.append(colours) or real(data, colours))
+    plain = decode(encoded(SIGN, "JPEG"))
+    assert plain.plane_for(np.float32(ROUGH_MARKET)) is plain.grey and asked == ["GRAY"]
+    image, boxes = draw({"MARKET": (60, 30)}, paper=(0, 130, 0), ink=(255, 0, 0))
+    hued = decode(encoded(image, "JPEG", quality=90))
+    planes = [hued.plane_for(np.float32(boxes["MARKET"])) for _ in range(2)]
+    assert np.array_equal(planes[1], hued.colour[..., 0]) and asked == ["GRAY", "GRAY", "RGB"]
+
+
+def test_a_jpeg_with_a_harmless_flaw_is_read_in_silence(capfd):
+    data = encoded(SIGN, "JPEG")
+    flawed = data.replace(b"\xff\xda", b"stray bytes\xff\xda", 1)
+    assert np.array_equal(decode(flawed).colour, decode(data).colour) and not capfd.readouterr().err
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "I;16"])
+def test_decoding_makes_no_second_copy_of_the_pixels(mode):
+    data = encoded(Image.new(mode, (3000, 2000)))
+    tracemalloc.start()
+    try:
+        size, peak = decode(data).colour.nbytes, tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 1.5 * size
 
 
 @pytest.mark.parametrize(

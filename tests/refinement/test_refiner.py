@@ -65,6 +65,15 @@ def test_closing_resolves_every_future():
         refiner.submit(*request)
 
 
+def test_processes_give_what_threads_give_and_end_with_the_refiner(refiner):
+    samples = [(SIGN_PNG, [{"points": ROUGH_MARKET, "id": n, "mine": {n}}]) for n in range(6)] + [(b"junk", [])]
+    with boxadjuster.Refiner(threads=2, processes=True) as spread:
+        *results, error = spread.refine_many(samples, unit="word", return_errors=True)
+        assert spread.workers.runner.resident_bytes()
+    assert results == list(refiner.refine_many(samples[:-1], unit="word")) and "not an image" in str(error)
+    assert not spread.workers.runner.resident_bytes()
+
+
 def test_a_data_set_is_one_call(folders):
     summary = boxadjuster.refine_dataset(*map(str, folders), unit="word")
     assert summary.counts["keep"] == 2 and "2 keep" in str(summary)

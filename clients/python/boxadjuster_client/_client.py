@@ -14,7 +14,7 @@ from boxadjuster_client.schemas import BOXES, Box, Options, Result
 if TYPE_CHECKING:
     import httpx
 
-_SUBMITTED_AT_ONCE = 16
+_SUBMITTED_AT_ONCE = 32
 _ERRORS = {
     400: errors.InputError,
     401: errors.AuthenticationError,
@@ -27,8 +27,10 @@ class Client(Backend):
     """Talks to `boxadjuster serve`. One client may be shared between threads.
 
     `timeout` bounds each request. While the service is away or overloaded, requests are retried for `patience`
-    seconds. The API key defaults to `BOXADJUSTER_API_KEY`.
+    seconds; one that ran out of time is not sent again. The API key defaults to `BOXADJUSTER_API_KEY`.
     """
+
+    _concurrency = _SUBMITTED_AT_ONCE
 
     def __init__(
         self,
@@ -42,6 +44,10 @@ class Client(Backend):
         import httpx  # slow to load, and the service imports this package for its schemas
 
         key = (api_key or os.environ.get("BOXADJUSTER_API_KEY", "")).strip()
+        if not key.isprintable():  # the HTTP library's own error would show the key
+            raise errors.AuthenticationError(
+                "the API key holds a line break or another character that is not printable"
+            )
         headers = {b"Authorization": f"Bearer {key}".encode()} if key else {}
         try:
             self._http = httpx.Client(
@@ -86,6 +92,10 @@ class Client(Backend):
         except httpx.UnsupportedProtocol as error:
             raise errors.InputError(f"the service's URL is not valid: {error}") from None
         except httpx.RequestError as error:
+            if method == "POST" and isinstance(error, httpx.ReadTimeout):
+                raise errors.TooSlowError(
+                    f"no answer from {self._address} in {self._http.timeout.read} s; give the client a longer timeout"
+                ) from None
             raise errors.UnavailableError(f"no answer from {self._address}: {error}") from error
         if reply.is_success:
             return reply
@@ -93,7 +103,9 @@ class Client(Backend):
             message = str(reply.json()["detail"])
         except (ValueError, KeyError, TypeError):
             message = reply.reason_phrase
-        if reply.status_code in {429, 502, 503, 504}:
+        if reply.status_code == 504 and method == "POST":
+            raise errors.TooSlowError(f"the proxy at {self._address} gave up waiting for the service: {message}")
+        if reply.status_code in {408, 429, 502, 503, 504}:
             wait = reply.headers.get("Retry-After", "")
             raise errors.UnavailableError(message, int(wait) if wait.isdecimal() else 0)
         if reply.status_code in _ERRORS:

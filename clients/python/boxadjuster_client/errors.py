@@ -31,6 +31,10 @@ class UnavailableError(BoxAdjusterError):
         self.retry_after = retry_after
 
 
+class TooSlowError(UnavailableError):
+    """The service took the request, but did not answer in time. Sending it again would only start it afresh."""
+
+
 class ServerError(BoxAdjusterError):
     """The service failed, or its reply was not one of boxadjuster's."""
 

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-from boxadjuster_client.errors import UnavailableError
+from boxadjuster_client.errors import TooSlowError, UnavailableError
 
 T = TypeVar("T")
 
@@ -31,7 +31,7 @@ def with_retries(call: Callable[[], T], patience: float) -> T:
             return call()
         except UnavailableError as error:
             wait = max(pause, error.retry_after) * random.uniform(1, 1.5)
-            if time.monotonic() + wait > deadline:
+            if isinstance(error, TooSlowError) or time.monotonic() + wait > deadline:
                 raise
             time.sleep(wait)
             pause = min(2 * pause, 4)

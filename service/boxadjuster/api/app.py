@@ -3,21 +3,20 @@
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic.json_schema import models_json_schema
-from starlette.requests import ClientDisconnect
 
 from boxadjuster import __version__
 from boxadjuster.api import label_studio, refine
-from boxadjuster.api.gate import Gate, log_event
+from boxadjuster.api.gate import DOCS_FILES, Gate, log_event
 from boxadjuster.api.runtime import CurrentRuntime, Runtime
 from boxadjuster.api.settings import Settings
-from boxadjuster_client import Box, BoxAdjusterError, InputError, LimitError, Options, UnavailableError
+from boxadjuster_client import Box, BoxAdjusterError, InputError, LimitError, Options, ServerError, UnavailableError
 
 status = APIRouter()
 
@@ -36,9 +35,7 @@ async def healthz() -> dict[str, str]:
 @status.get("/readyz", responses={503: {"model": refine.Problem}})
 def readyz(runtime: CurrentRuntime) -> dict[str, str]:
     """The models answer."""
-    refiner = runtime.connect()
-    refiner.loop.engine.check()
-    return {"status": "ready", "model_version": refiner.model_version()}
+    return {"status": "ready", "model_version": runtime.check()}
 
 
 @status.get(
@@ -55,21 +52,22 @@ async def _refusal(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         return JSONResponse({"detail": f"{'.'.join(map(str, first['loc']))}: {first['msg']}"}, 422)
-    if isinstance(error, InputError | ClientDisconnect):
+    if isinstance(error, InputError):
         return JSONResponse({"detail": str(error)}, 413 if isinstance(error, LimitError) else 422)
+    if isinstance(error, ServerError):
+        trace = getattr(error, "__notes__", [])
+        log_event("fault", logging.ERROR, request_id=request.scope["request_id"], reason=str(error), trace=trace)
+        return JSONResponse({"detail": str(error)}, 500)
     log_event("models unavailable", logging.WARNING, request_id=request.scope["request_id"], reason=str(error))
     return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "1"})
 
 
-class Service(FastAPI):
-    def openapi(self) -> dict[str, Any]:
-        """Adds the schemas of the two JSON parts of the form, which OpenAPI knows only as strings."""
-        document = super().openapi()
-        parts = models_json_schema(
-            [(Box, "validation"), (Options, "validation")], ref_template="#/components/schemas/{model}"
-        )
-        document["components"]["schemas"].update(parts[1]["$defs"])
-        return document
+def _describe_json_parts(app: FastAPI) -> None:
+    """Adds the schemas of the two JSON parts of the form, which OpenAPI knows only as strings."""
+    _, schemas = models_json_schema(
+        [(Box, "validation"), (Options, "validation")], ref_template="#/components/schemas/{model}"
+    )
+    app.openapi()["components"]["schemas"].update(schemas["$defs"])
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -85,11 +83,14 @@ def create_app(settings: Settings) -> FastAPI:
         yield
         runtime.close()
 
-    app = Service(title="boxadjuster", version=__version__, lifespan=lifespan, redoc_url=None)
+    app = FastAPIOffline(
+        title="boxadjuster", version=__version__, lifespan=lifespan, redoc_url=None, static_url=DOCS_FILES
+    )
     app.state.runtime = runtime
     for router in (refine.router, status, label_studio.router):
         app.include_router(router)
-    for kind in (BoxAdjusterError, RequestValidationError, ClientDisconnect):
+    for kind in (BoxAdjusterError, RequestValidationError):
         app.add_exception_handler(kind, _refusal)
     app.add_middleware(Gate, runtime=runtime)
+    _describe_json_parts(app)
     return app

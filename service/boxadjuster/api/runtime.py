@@ -1,35 +1,35 @@
-"""What the routes share: the refiner, the metrics, and whether the models answer."""
+"""What the routes share: the workers, the places in their queue, and the metrics."""
 
 import asyncio
 import threading
-from typing import Annotated
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
 
-from fastapi import Depends, Request
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from fastapi import Depends, HTTPException, Request
 from starlette.concurrency import run_in_threadpool
 
+from boxadjuster.api import work
+from boxadjuster.api.metrics import Metrics
 from boxadjuster.api.settings import Settings
-from boxadjuster.imaging.decoding import open_image
+from boxadjuster.refinement.costs import Cost
+from boxadjuster.refinement.processes import Processes
 from boxadjuster.refinement.refiner import Refiner
-from boxadjuster_client import Box, Options, Result
+from boxadjuster.refinement.workers import Task, cores, lane_of
+from boxadjuster_client import Box, BoxAdjusterError, Options, Result
+from boxadjuster_client.schemas import BOXES
+
+_PATTERN = Cost(words=200)
+_REMEMBERED_OPTIONS = 256
 
 
-class Metrics:
-    def __init__(self) -> None:
-        self.registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
-        self.latency = Histogram(
-            "boxadjuster_request_seconds", "Time to answer", ["route", "status"], registry=registry
-        )
-        self.in_flight = Gauge(
-            "boxadjuster_requests_in_flight", "Requests admitted and not yet answered", registry=registry
-        )
-        sizes, gains = [2**n for n in range(11)], (-0.2, -0.05, 0, 0.05, 0.1, 0.2, 0.4, 1)
-        self.batch = Histogram("boxadjuster_batch_boxes", "Boxes refined together", buckets=sizes, registry=registry)
-        self.verdicts = Counter("boxadjuster_boxes", "Boxes returned", ["verdict"], registry=registry)
-        self.gain = Histogram(
-            "boxadjuster_confidence_gain", "Confidence after, less before", buckets=gains, registry=registry
-        )
+class _SharedRefiner(Refiner):
+    _shared = True
+
+
+def queue_is_full() -> HTTPException:
+    return HTTPException(429, "the queue is full", {"Retry-After": "1"})
 
 
 class Runtime:
@@ -37,29 +37,76 @@ class Runtime:
         self.settings, self.metrics = settings, Metrics()
         self._refiner: Refiner | None = None
         self._connecting = threading.Lock()
+        self._with_patterns: dict[bytes, Options] = {}
+        self._queued, self._places = Counter[str](), settings.max_requests or 64 * (settings.threads or cores())
 
     def connect(self) -> Refiner:
         """Opens the engine on first success, so that the API may start before Triton does."""
         with self._connecting:
             if not self._refiner:
-                models, triton = None if self.settings.triton else self.settings.models, self.settings.triton
-                refiner = Refiner(
-                    models, triton, threads=self.settings.threads, patience=0, on_batch=self.metrics.batch.observe
-                )
-                refiner.loop.engine.check()
+                triton, threads, on_batch = self.settings.triton, self.settings.threads, self.metrics.batch.observe
+                models = None if triton else self.settings.models
+                refiner = _SharedRefiner(models, triton, threads=threads, processes=True, patience=0, on_batch=on_batch)
+                try:
+                    refiner.workers.submit(Task(work.start, lambda: None, Cost())).result()
+                except BoxAdjusterError:
+                    refiner.close()
+                    raise
+                if isinstance(refiner.workers.runner, Processes):
+                    self.metrics.watch(refiner.workers.runner)
                 self._refiner = refiner
             return self._refiner
+
+    def check(self) -> str:
+        """The models' version, if they can answer now."""
+        refiner = self.connect()
+        refiner.check()
+        return refiner.model_version()
 
     async def refiner(self) -> Refiner:
         return self._refiner or await run_in_threadpool(self.connect)
 
+    @contextmanager
+    def place(self, queue: str) -> Iterator[None]:
+        """Each kind of request has its own places, so that a flood of one kind does not shut out the others."""
+        if self._queued[queue] >= self._places:
+            raise queue_is_full()
+        self._queued[queue] += 1
+        try:
+            yield
+        finally:
+            self._queued[queue] -= 1
+
+    async def run(self, task: Task) -> Any:
+        """Cancelling this stops the work."""
+        return await asyncio.wrap_future((await self.refiner()).workers.submit(task))
+
+    async def options(self, json: bytes) -> Options:
+        if options := self._with_patterns.get(json):
+            return options
+        if not isinstance(values := work.values_of("options", json), dict) or not values.get("pattern"):
+            return work.parse("options", json, work.OPTIONS)
+        with self.place(lane := lane_of(_PATTERN.words)):
+            checked: Options = await self.run(Task(work.check_options, lambda: json, _PATTERN, lane))
+        if len(self._with_patterns) >= _REMEMBERED_OPTIONS:
+            self._with_patterns.clear()
+        self._with_patterns[json] = checked
+        return checked
+
+    async def answer(
+        self, load: Callable[[], tuple[bytes, bytes]], plan: work.Plan, options: Options, lane: str
+    ) -> bytes:
+        """The result as JSON. `load` gives the image and its boxes as JSON."""
+        reply: work.Reply = await self.run(Task(work.Answer(options), load, plan.cost, lane, plan.boxes))
+        self.metrics.count(reply)
+        return reply.json
+
     async def refine(self, image: bytes, boxes: list[Box], options: Options) -> Result:
-        open_image(image)  # refuses a wrong or huge file before it waits in the queue
-        result = await asyncio.wrap_future((await self.refiner()).submit(image, boxes, options))
-        for box in result.boxes:
-            self.metrics.verdicts.labels(box.verdict).inc()
-            self.metrics.gain.observe(box.confidence - box.confidence_before)
-        return result
+        json = BOXES.dump_json(boxes, exclude_unset=True)
+        plan = await run_in_threadpool(work.plan, image, len(image), boxes, json, options)
+        return Result.model_validate_json(
+            await self.answer(lambda: (image, json), plan, options, lane_of(plan.cost.words))
+        )
 
     def close(self) -> None:
         if self._refiner:

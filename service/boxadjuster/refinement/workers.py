@@ -1,120 +1,194 @@
-"""Threads that gather waiting images into batches for the loop."""
+"""Gathers waiting tasks into batches, and decides which batch starts next."""
 
 import os
 import threading
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from itertools import count, islice
+from typing import Any, Protocol, TypeAlias
 
-from boxadjuster.imaging.decoding import Picture, decode
+from boxadjuster.models.repository import ModelError
+from boxadjuster.refinement.costs import Cost
 from boxadjuster.refinement.loop import RefinementLoop
-from boxadjuster_client import Box, BoxAdjusterError, Options, Result
+from boxadjuster_client import BoxAdjusterError, UnavailableError
 from boxadjuster_client.flow import with_retries
 
-_IDLE_SECONDS = 5
-_BATCH_BOXES = 64
-_BATCH_PIXELS = 8_000_000
+# It gives a result or an exception for each of its inputs. Tasks whose jobs are equal may share a batch.
+Job: TypeAlias = Callable[[RefinementLoop, list[Any]], list[Any]]
+
+LANES = ("small", "medium", "large")
+_LANE_LIMITS = (40, 1200)  # words
+_BATCH = Cost(words=192, memory=128 * 2**20)
+_MEMORY_A_WORKER = 400 * 2**20
+_LOOKAHEAD = 128
+_MOST_THREADS = 4  # beyond these, Python's lock is in the way
 
 
-@dataclass
-class Task:
-    image: bytes
-    boxes: list[Box]
-    options: Options
-    future: "Future[Result]" = field(default_factory=Future)
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def default_threads() -> int:
-    """One for each core, up to the four that Python's lock lets run at once."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, 4)
+    return min(cores(), _MOST_THREADS)
+
+
+def worth_processes(threads: int | None) -> bool:
+    """Whether so many batches at once gain more from processes than it takes to start them."""
+    return (threads or cores()) > _MOST_THREADS
+
+
+def lane_of(words: float) -> str:
+    return LANES[bisect_left(_LANE_LIMITS, words)]
+
+
+@dataclass(eq=False)
+class Task:
+    job: Job
+    load: Callable[[], Any]  # the job's input, which may wait on disk until then
+    cost: Cost
+    lane: str = LANES[0]
+    boxes: int = 0
+    number: int = field(default_factory=count().__next__)
+    future: "Future[Any]" = field(default_factory=Future)  # pending until it is done, so that it can be cancelled
+
+
+class Runner(Protocol):
+    def run(self, job: Job, inputs: list[Any], abandoned: Callable[[], bool]) -> list[Any]:
+        """It may stop, and raise, once `abandoned` says that nobody wants the results."""
+
+    def close(self) -> None: ...
+
+
+@dataclass
+class InThread:
+    loop: RefinementLoop
+
+    def run(self, job: Job, inputs: list[Any], abandoned: Callable[[], bool]) -> list[Any]:
+        return job(self.loop, inputs)
+
+    def close(self) -> None:
+        pass
 
 
 class Workers:
-    """Its threads start when there is work and end when they have been idle, so an unclosed one holds nothing."""
+    """Runs `slots` batches at once, each from a thread that ends with it, so an unclosed one holds no thread.
+
+    If it is `fair`, a lane that has nothing running starts a batch even when the slots are full, and the operating
+    system shares the cores. So no task waits for the work of another lane to end.
+    """
 
     def __init__(
-        self, loop: RefinementLoop, threads: int | None, patience: float, on_batch: Callable[[int], None] | None
+        self, runner: Runner, slots: int, fair: bool, patience: float, on_batch: Callable[[int], None] | None
     ) -> None:
         """A batch waits up to `patience` seconds for an engine that is away."""
-        self.loop, self._most_threads = loop, threads or default_threads()
+        self.runner, self.slots, self._fair = runner, slots, fair
         self._patience, self._on_batch = patience, on_batch
-        self._waiting: deque[Task] = deque()
-        self._changed, self._closed = threading.Condition(), False
-        self._threads: set[threading.Thread] = set()
+        self._waiting = {lane: deque[Task]() for lane in LANES}
+        self._running: dict[threading.Thread, list[Task]] = {}
+        self._lock, self._closed, self._cheapest_next = threading.RLock(), False, False
 
-    def submit(self, image: bytes, boxes: list[Box], options: Options) -> "Future[Result]":
-        task = Task(image, boxes, options)
-        with self._changed:
+    def submit(self, task: Task) -> "Future[Any]":
+        with self._lock:
             if self._closed:
                 raise BoxAdjusterError("the refiner is closed")
-            self._waiting.append(task)
-            self._changed.notify()
-            if len(self._threads) < self._most_threads:
-                self._threads.add(thread := threading.Thread(target=self._work, daemon=True))
-                thread.start()
+            self._waiting[task.lane].append(task)
+            self._start_batches()
+        task.future.add_done_callback(lambda future: self._withdraw(task) if future.cancelled() else None)
         return task.future
 
-    def _take(self, like: Options | None) -> Task | None:
-        """The next task, if there is one and it has the same options as the batch."""
-        with self._changed:
-            return self._waiting.popleft() if self._waiting and like in (None, self._waiting[0].options) else None
+    def _withdraw(self, task: Task) -> None:
+        with self._lock:
+            if task in self._waiting[task.lane]:
+                self._waiting[task.lane].remove(task)
+                task.future.set_running_or_notify_cancel()
+                self._start_batches()
 
-    def _work(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._closed, _IDLE_SECONDS)
-                if not self._waiting:
-                    self._threads.remove(threading.current_thread())
-                    return
-            self._run(self._gather())
+    def _start_batches(self) -> None:
+        while batch := self._next_batch():
+            for task in batch:
+                self._waiting[task.lane].remove(task)
+            thread = threading.Thread(target=self._work, args=(batch,), daemon=True)
+            self._running[thread] = batch
+            thread.start()
 
-    def _gather(self) -> list[tuple[Task, Picture]]:
-        batch: list[tuple[Task, Picture]] = []
-        boxes = pixels = 0
-        while (
-            boxes < _BATCH_BOXES
-            and pixels < _BATCH_PIXELS
-            and (task := self._take(batch[0][0].options if batch else None))
-        ):
-            if not task.future.set_running_or_notify_cancel():
-                continue
-            try:
-                picture = decode(task.image, task.options.pixels == "displayed")
-            except Exception as error:
-                task.future.set_exception(error)
-            else:
-                batch.append((task, picture))
-                boxes, pixels = boxes + len(task.boxes) + 1, pixels + picture.width * picture.height
-        return batch
+    def _next_batch(self) -> list[Task]:
+        free, busy = self.slots - len(self._running), {batch[0].lane for batch in self._running.values()}
+        lanes = [lane for lane in LANES if free > 0 or (self._fair and lane not in busy)]
+        waiting = sorted((t for lane in lanes for t in islice(self._waiting[lane], _LOOKAHEAD)), key=lambda t: t.number)
+        ready = self._with_memory(waiting)
+        if not ready:
+            return []
+        if self._cheapest_next:  # in turn with the oldest, which is thus never passed over for long
+            ready.sort(key=lambda task: task.cost.words)
+        self._cheapest_next = self._fair and not self._cheapest_next
+        share = sum(task.cost.words for task in ready) / max(free, 1)  # leaves work for the other free slots
+        return _gathered(ready, min(_BATCH.words, share + 0.01))
 
-    def _run(self, batch: list[tuple[Task, Picture]]) -> None:
-        if not batch:
-            return
-        pages = [(picture, task.boxes) for task, picture in batch]
-        if self._on_batch:
-            self._on_batch(sum(len(boxes) for _, boxes in pages))
+    def _with_memory(self, tasks: list[Task]) -> list[Task]:
+        """Huge tasks start in their order, when there is room. One that no room would hold runs without the others."""
+        held = sum(batch[0].cost.memory for batch in self._running.values() if _is_huge(batch[0]))
+        first = next(filter(_is_huge, tasks), None)
+        fits = first and (not held or held + first.cost.memory <= _MEMORY_A_WORKER * max(self.slots, 2))
+        return [task for task in tasks if not _is_huge(task) or (fits and task is first)]
+
+    def _work(self, batch: list[Task]) -> None:
+        if self._on_batch and (boxes := sum(task.boxes for task in batch)):
+            self._on_batch(boxes)
+        for task, outcome in zip(batch, self._outcomes(batch), strict=True):
+            if task.future.set_running_or_notify_cancel():
+                (task.future.set_exception if isinstance(outcome, Exception) else task.future.set_result)(outcome)
+        with self._lock:
+            del self._running[threading.current_thread()]
+            self._start_batches()
+
+    def _outcomes(self, batch: list[Task]) -> list[Any]:
+        def abandoned() -> bool:
+            return all(task.future.cancelled() for task in batch)
+
+        def run() -> list[Any]:
+            if abandoned():
+                return [None] * len(batch)
+            return self.runner.run(batch[0].job, [task.load() for task in batch], abandoned)
+
         try:
-            results = with_retries(lambda: self.loop.refine(pages, batch[0][0].options), self._patience)
+            return with_retries(run, self._patience)
         except Exception as error:
-            for item in batch:
-                if len(batch) == 1 or isinstance(error, BoxAdjusterError):
-                    item[0].future.set_exception(error)
-                else:  # a fault of ours on one image must not fail the others
-                    self._run([item])
-        else:
-            for (task, _), result in zip(batch, results, strict=True):
-                task.future.set_result(result)
+            if len(batch) == 1 or isinstance(error, UnavailableError | ModelError):
+                return [error] * len(batch)
+        return [self._outcomes([task])[0] for task in batch]  # a fault on one image must not fail the others
 
     def close(self) -> None:
-        """Cancels the tasks that wait, and finishes those that have started."""
-        with self._changed:
-            self._closed, waiting, threads = True, list(self._waiting), list(self._threads)
-            self._waiting.clear()
-            self._changed.notify_all()
+        """Cancels every task, and waits for the batches that cannot be stopped."""
+        with self._lock:
+            self._closed, running = True, dict(self._running)
+            waiting = [task for lane in self._waiting.values() for task in lane]
+            for lane in self._waiting.values():
+                lane.clear()
         for task in waiting:
             task.future.cancel()
             task.future.set_running_or_notify_cancel()
-        for thread in threads:
+        for batch in running.values():
+            for task in batch:
+                task.future.cancel()
+        for thread in running.keys() - {threading.current_thread()}:
             thread.join()
+        self.runner.close()
+
+
+def _is_huge(task: Task) -> bool:
+    return task.cost.memory > _BATCH.memory
+
+
+def _gathered(tasks: Iterable[Task], most_words: float) -> list[Task]:
+    """The first task, with those of the same job that fit beside it."""
+    first, *others = tasks
+    batch, (words, memory) = [first], first.cost
+    for task in others:
+        more = Cost(words + task.cost.words, memory + task.cost.memory)
+        if more.words <= most_words and more.memory <= _BATCH.memory and task.job == first.job:
+            batch.append(task)
+            words, memory = more
+    return batch

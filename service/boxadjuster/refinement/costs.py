@@ -1,0 +1,45 @@
+"""Estimates what an image and its boxes will take, before any of it is spent."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from PIL import Image
+
+from boxadjuster_client import Box, Options, shapes
+
+_POLICY_FACTORS = {"paper": 3, "grid": 12}
+_LONGEST = 64  # words; a longer box is squeezed
+# The most that decoding holds at once. The codecs with more keep copies of the whole image.
+_BYTES_A_PIXEL = 8
+_BYTES_A_PIXEL_BY_KIND = {"progressive JPEG": 12, "AVIF": 16, "WEBP": 18, "JPEG2000": 25}
+_KEPT_BYTES_A_PIXEL = 4
+_BYTES_A_WORD = 8_000
+
+
+class Cost(NamedTuple):
+    words: float = 1  # time, in that of an ordinary word's box
+    memory: int = 0  # bytes, at the peak
+
+
+def estimate(image: Image.Image, boxes: Sequence[Box], options: Options) -> Cost:
+    """From the image's header. Only the order of the work depends on this, and never a result."""
+    pixels = image.width * image.height
+    kind = "progressive JPEG" if image.info.get("progressive") else str(image.format)
+    decoding = pixels / (1e6 if kind in {"JPEG", "MPO"} else 1e5)
+    finding = pixels / 2e4 if options.find else 0
+    words = sum(_words_in(box, pixels) for box in boxes) * _POLICY_FACTORS.get(options.policy, 1)
+    memory = max(
+        pixels * _BYTES_A_PIXEL_BY_KIND.get(kind, _BYTES_A_PIXEL),
+        pixels * _KEPT_BYTES_A_PIXEL + int(len(boxes) + finding) * _BYTES_A_WORD,
+    )
+    return Cost(0.5 + decoding + finding + words, memory)
+
+
+def _words_in(box: Box, pixels: int) -> float:
+    """A long box takes longer to read, a large one to shrink, and a polygon to straighten."""
+    area = abs(shapes.signed_area(box.points))
+    if not 0 < area < math.inf:
+        return 1
+    length = sum(map(math.dist, box.points, box.points[1:] + box.points[:1])) / 2
+    return min(max(length * length / area / 6, 1), _LONGEST) + min(area, pixels) / 1e6 + len(box.points) // 5

@@ -1,0 +1,108 @@
+"""Which batch starts when. The jobs here end only when the test lets them."""
+
+import threading
+from concurrent.futures import wait
+
+import pytest
+from PIL import Image
+
+import servers
+from boxadjuster.refinement.costs import Cost, estimate
+from boxadjuster.refinement.workers import InThread, Task, Workers, lane_of
+from boxadjuster_client import Options
+from boxadjuster_client.schemas import as_boxes
+
+MB = 2**20
+
+
+class Bench:
+    def __init__(self, slots, fair):
+        self.workers, self.started, self.gates = Workers(InThread(None), slots, fair, 0, None), [], {}
+
+    def job(self, loop, names):
+        self.started.append(names)
+        assert self.gates[names[0]].wait(30)
+        if "faulty" in names:
+            raise ZeroDivisionError
+        return names
+
+    def submit(self, name, words, memory=0, held=True):
+        self.gates[name] = threading.Event()
+        if not held:
+            self.gates[name].set()
+        return self.workers.submit(Task(self.job, lambda: name, Cost(words, memory), lane_of(words)))
+
+    def finish(self, futures):
+        for gate in self.gates.values():
+            gate.set()
+        assert not wait(futures, 30).not_done
+
+
+def test_no_lane_waits_for_another():
+    bench = Bench(slots=2, fair=True)
+    large = [bench.submit(f"large {n}", 20_000) for n in range(5)]
+    medium = [bench.submit(f"medium {n}", 500) for n in range(5)]
+    assert bench.submit("small", 1, held=False).result(30) == "small"
+    servers.wait_until(lambda: len(bench.started) >= 4)
+    assert sorted(bench.started) == [["large 0"], ["large 1"], ["medium 0"], ["small"]]
+    bench.finish(large + medium)
+
+
+def test_a_private_refiner_keeps_to_its_threads_and_its_order():
+    bench = Bench(slots=1, fair=False)
+    futures = [bench.submit(name, words) for name, words in {"a": 5000, "b": 500, "c": 1, "d": 300}.items()]
+    assert not wait(futures, 0.1).done
+    bench.finish(futures)
+    assert bench.started == [["a"], ["b"], ["c"], ["d"]]
+
+
+def test_the_cheapest_and_the_oldest_go_in_turn():
+    bench = Bench(slots=1, fair=True)
+    bench.finish([*(bench.submit(n, 1000 - n) for n in range(5))])
+    assert bench.started == [[0], [4], [1], [3], [2]]
+
+
+def test_small_images_share_batches():
+    bench = Bench(slots=1, fair=False)
+    bench.finish([bench.submit(n, 12) for n in range(33)])
+    assert list(map(len, bench.started)) == [1, 16, 16]
+
+
+def test_huge_images_wait_for_memory_in_their_order_and_hold_up_no_other():
+    bench = Bench(slots=2, fair=True)
+    huge = [bench.submit(name, 100, size * MB) for name, size in {"a": 500, "b": 1000, "c": 200}.items()]
+    assert bench.submit("plain", 100, held=False).result(30) == "plain"
+    bench.gates["a"].set()
+    servers.wait_until(lambda: len(bench.started) >= 3)
+    assert not wait(huge[1:], 0.1).done and sorted(bench.started) == [["a"], ["b"], ["plain"]]
+    bench.finish(huge)
+
+
+def test_a_cancelled_task_never_runs_and_a_fault_fails_only_its_own():
+    bench = Bench(slots=1, fair=False)
+    first, cancelled, faulty, sound = (bench.submit(name, 1) for name in ("first", "cancelled", "faulty", "sound"))
+    cancelled.cancel()
+    bench.finish([first, cancelled, faulty, sound])
+    assert bench.started == [["first"], ["faulty", "sound"], ["faulty"], ["sound"]]
+    assert sound.result() == "sound" and isinstance(faulty.exception(), ZeroDivisionError)
+
+
+WORD, SLIVER = [0, 0, 90, 0, 90, 30, 0, 30], [0, 0, 936, 0, 936, 4, 0, 4]
+
+
+@pytest.mark.parametrize(
+    ("size", "boxes", "options", "lane"),
+    [
+        ((1280, 720), [WORD] * 10, {}, "small"),
+        ((1280, 720), [[float("nan")] * 8, []], {}, "small"),
+        ((1280, 720), [], {"find": True}, "medium"),
+        ((1280, 720), [SLIVER] * 10, {}, "medium"),
+        ((1280, 720), [WORD] * 10, {"policy": "grid"}, "medium"),
+        ((8000, 6000), [], {"find": True}, "large"),
+        ((1280, 720), [WORD] * 2000, {}, "large"),
+    ],
+)
+def test_work_is_weighed_by_more_than_its_number_of_boxes(size, boxes, options, lane):
+    header = Image.new("1", size)
+    header.format = "JPEG"
+    assert lane_of(estimate(header, as_boxes(boxes), Options(**options)).words) == lane
