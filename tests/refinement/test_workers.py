@@ -30,7 +30,7 @@ class Bench:
         self.gates[name] = threading.Event()
         if not held:
             self.gates[name].set()
-        return self.workers.submit(Task(self.job, lambda: name, Cost(words, memory), lane_of(words)))
+        return self.workers.submit(Task(self.job, lambda: name, Cost(words, memory), lane_of(words, words)))
 
     def finish(self, futures):
         for gate in self.gates.values():
@@ -42,10 +42,11 @@ def test_no_lane_waits_for_another():
     bench = Bench(slots=2, fair=True)
     large = [bench.submit(f"large {n}", 20_000) for n in range(5)]
     medium = [bench.submit(f"medium {n}", 500) for n in range(5)]
-    assert bench.submit("small", 1, held=False).result(30) == "small"
-    servers.wait_until(lambda: len(bench.started) >= 4)
-    assert sorted(bench.started) == [["large 0"], ["large 1"], ["medium 0"], ["small"]]
-    bench.finish(large + medium)
+    small = [bench.submit(f"small {n}", 30) for n in range(5)]
+    assert bench.submit("one box", 1, held=False).result(30) == "one box"
+    servers.wait_until(lambda: len(bench.started) >= 5)
+    assert sorted(bench.started) == [["large 0"], ["large 1"], ["medium 0"], ["one box"], ["small 0"]]
+    bench.finish(large + medium + small)
 
 
 def test_a_private_refiner_keeps_to_its_threads_and_its_order():
@@ -94,7 +95,7 @@ WORD, SLIVER = [0, 0, 90, 0, 90, 30, 0, 30], [0, 0, 936, 0, 936, 4, 0, 4]
     ("size", "boxes", "options", "lane"),
     [
         ((1280, 720), [WORD] * 10, {}, "small"),
-        ((1280, 720), [[float("nan")] * 8, []], {}, "small"),
+        ((1280, 720), [[float("nan")] * 8, []], {}, "interactive"),
         ((1280, 720), [], {"find": True}, "medium"),
         ((1280, 720), [SLIVER] * 10, {}, "medium"),
         ((1280, 720), [WORD] * 10, {"policy": "grid"}, "medium"),
@@ -105,4 +106,4 @@ WORD, SLIVER = [0, 0, 90, 0, 90, 30, 0, 30], [0, 0, 936, 0, 936, 4, 0, 4]
 def test_work_is_weighed_by_more_than_its_number_of_boxes(size, boxes, options, lane):
     header = Image.new("1", size)
     header.format = "JPEG"
-    assert lane_of(estimate(header, as_boxes(boxes), Options(**options)).words) == lane
+    assert lane_of(estimate(header, as_boxes(boxes), Options(**options)).words, len(boxes)) == lane

@@ -18,6 +18,7 @@ from boxadjuster_client.schemas import BOXES
 
 _QUICK_JSON = 48 * 2**10  # bytes that the event loop reads in a few milliseconds
 _HEADER = 2**17
+_BYTES_A_BOX = 200
 _EXAMPLE = '[{"points": [[10, 10], [90, 10], [90, 40], [10, 40]], "id": "w1", "text": "EXIT", "score": 0.9}]'
 
 
@@ -75,7 +76,7 @@ async def _plans(
                 raise
     size = sum(image.size for image in images)
     cost = Cost(words=1 + boxes.size / 8_000 + size / 1e6, memory=size + 40 * boxes.size)
-    lane, job = lane_of(cost.words), work.Inspect(options, batch)
+    lane, job = lane_of(cost.words, boxes.size / _BYTES_A_BOX), work.Inspect(options, batch)
     with runtime.place(lane):
         plans: list[work.Plan | InputError] = await runtime.run(
             Task(job, lambda: ([image.read() for image in images], boxes.read()), cost, lane)
@@ -96,7 +97,8 @@ async def _answers(request: Request, runtime: Runtime, batch: bool) -> list[byte
                 raise InputError("the form has no part 'boxes'; send one, or set the option 'find'")
             boxes = form.add("no boxes", b"[%b]" % b",".join([b"[]"] * len(images) if batch else []))
         plans = await _plans(runtime, images, boxes, options, batch)
-        lane = lane_of(sum(plan.cost.words for plan in plans if isinstance(plan, work.Plan)))
+        sound = [plan for plan in plans if isinstance(plan, work.Plan)]
+        lane = lane_of(sum(plan.cost.words for plan in sound), sum(plan.boxes for plan in sound))
 
         # The lists of a batch go back to disk, where they may have long to wait.
         lists = [form.add("list", p.json) if isinstance(p, work.Plan) and p.json else boxes for p in plans]

@@ -105,7 +105,7 @@ class Runtime:
         json = BOXES.dump_json(boxes, exclude_unset=True)
         plan = await run_in_threadpool(work.plan, image, len(image), boxes, json, options)
         return Result.model_validate_json(
-            await self.answer(lambda: (image, json), plan, options, lane_of(plan.cost.words))
+            await self.answer(lambda: (image, json), plan, options, lane_of(plan.cost.words, plan.boxes))
         )
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
 """Gathers waiting tasks into batches, and decides which batch starts next."""
 
+import math
 import os
 import threading
 from bisect import bisect_left
@@ -19,8 +20,9 @@ from boxadjuster_client.flow import with_retries
 # It gives a result or an exception for each of its inputs. Tasks whose jobs are equal may share a batch.
 Job: TypeAlias = Callable[[RefinementLoop, list[Any]], list[Any]]
 
-LANES = ("small", "medium", "large")
+LANES = ("interactive", "small", "medium", "large")
 _LANE_LIMITS = (40, 1200)  # words
+_INTERACTIVE_BOXES = 2
 _BATCH = Cost(words=192, memory=128 * 2**20)
 _MEMORY_A_WORKER = 400 * 2**20
 _LOOKAHEAD = 128
@@ -40,8 +42,10 @@ def worth_processes(threads: int | None) -> bool:
     return (threads or cores()) > _MOST_THREADS
 
 
-def lane_of(words: float) -> str:
-    return LANES[bisect_left(_LANE_LIMITS, words)]
+def lane_of(words: float, boxes: float = math.inf) -> str:
+    """A box or two on an ordinary image may well have a person waiting."""
+    size = bisect_left(_LANE_LIMITS, words)
+    return LANES[0 if not size and boxes <= _INTERACTIVE_BOXES else size + 1]
 
 
 @dataclass(eq=False)
@@ -49,7 +53,7 @@ class Task:
     job: Job
     load: Callable[[], Any]  # the job's input, which may wait on disk until then
     cost: Cost
-    lane: str = LANES[0]
+    lane: str = "small"
     boxes: int = 0
     number: int = field(default_factory=count().__next__)
     future: "Future[Any]" = field(default_factory=Future)  # pending until it is done, so that it can be cancelled
@@ -124,6 +128,7 @@ class Workers:
         if self._cheapest_next:  # in turn with the oldest, which is thus never passed over for long
             ready.sort(key=lambda task: task.cost.words)
         self._cheapest_next = self._fair and not self._cheapest_next
+        ready = [task for task in ready if task.lane == ready[0].lane]
         share = sum(task.cost.words for task in ready) / max(free, 1)  # leaves work for the other free slots
         return _gathered(ready, min(_BATCH.words, share + 0.01))
 
