@@ -127,6 +127,11 @@ def test_an_upload_past_the_limit_is_refused_before_it_is_sent(service):
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
 
 
+def test_a_json_body_has_a_limit_too(service):
+    reply = httpx.post(service.url + "/label-studio/predict", content=iter([b" " * 2**20] * 33))
+    assert reply.status_code == 413 and "33,554,432 bytes" in reply.text
+
+
 def test_an_upload_of_unstated_length_is_cut_off_at_the_limit(service):
     chunks = [b'--b\r\nContent-Disposition: form-data; name="image"; filename="a"\r\n\r\n', *[bytes(2**20)] * 150]
     headers = {"Content-Type": "multipart/form-data; boundary=b"}
@@ -177,7 +182,7 @@ def test_a_stop_signal_lets_a_running_request_finish():
         server.process.send_signal(signal.SIGTERM)
         assert not running.done()
         assert len(running.result().json()["boxes"]) == 600
-        server.process.wait(30)
+        assert server.process.wait(30) == 0
 
 
 def test_schemathesis_finds_no_server_error(service, tmp_path):

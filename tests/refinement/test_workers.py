@@ -73,9 +73,10 @@ def test_huge_images_wait_for_memory_in_their_order_and_hold_up_no_other():
     bench = Bench(slots=2, fair=True)
     huge = [bench.submit(name, 100, size * MB) for name, size in {"a": 500, "b": 1000, "c": 200}.items()]
     assert bench.submit("plain", 100, held=False).result(30) == "plain"
+    assert bench.submit("one box", 1, 400 * MB, held=False).result(30) == "one box"
     bench.gates["a"].set()
-    servers.wait_until(lambda: len(bench.started) >= 3)
-    assert not wait(huge[1:], 0.1).done and sorted(bench.started) == [["a"], ["b"], ["plain"]]
+    servers.wait_until(lambda: len(bench.started) >= 4)
+    assert not wait(huge[1:], 0.1).done and sorted(bench.started) == [["a"], ["b"], ["one box"], ["plain"]]
     bench.finish(huge)
 
 

@@ -1,7 +1,10 @@
 """The HTTP client."""
 
 import os
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
@@ -49,12 +52,17 @@ class Client(Backend):
                 "the API key holds a line break or another character that is not printable"
             )
         headers = {b"Authorization": f"Bearer {key}".encode()} if key else {}
+        base_url, verify = url if "://" in url else f"http://{url}", httpx.create_ssl_context()
+        self._connect = partial(
+            httpx.Client, base_url=base_url, headers=headers, timeout=timeout, transport=transport, verify=verify
+        )
         try:
-            self._http = httpx.Client(
-                base_url=url if "://" in url else f"http://{url}", headers=headers, timeout=timeout, transport=transport
-            )
+            # One for each request in flight: the time that httpx's own pool takes grows with the square of its size.
+            self._connections = [self._connect()]
         except httpx.InvalidURL as error:
             raise errors.InputError(f"the service's URL is not valid: {error}") from None
+        self._idle, self._timeout, self._closed = list(self._connections), timeout, False
+        self._address = str(self._connections[0].base_url.copy_with(userinfo=b""))
         self._patience, self._pool = patience, ThreadPoolExecutor(_SUBMITTED_AT_ONCE)
 
     def submit(self, image: bytes, boxes: list[Box], options: Options) -> "Future[Result]":
@@ -80,21 +88,31 @@ class Client(Backend):
         except (ValueError, KeyError, TypeError):
             raise errors.ServerError(f"{self._address} is not a boxadjuster service") from None
 
-    @property
-    def _address(self) -> str:
-        return str(self._http.base_url.copy_with(userinfo=b""))
+    @contextmanager
+    def _connection(self) -> Iterator["httpx.Client"]:
+        if self._closed:
+            raise errors.BoxAdjusterError("the client is closed")
+        try:
+            http = self._idle.pop()
+        except IndexError:
+            self._connections.append(http := self._connect())
+        try:
+            yield http
+        finally:
+            self._idle.append(http)
 
     def _send(self, method: str, path: str, **content: Any) -> "httpx.Response":
         import httpx
 
         try:
-            reply = self._http.request(method, path, **content)
+            with self._connection() as http:
+                reply = http.request(method, path, **content)
         except httpx.UnsupportedProtocol as error:
             raise errors.InputError(f"the service's URL is not valid: {error}") from None
         except httpx.RequestError as error:
             if method == "POST" and isinstance(error, httpx.ReadTimeout):
                 raise errors.TooSlowError(
-                    f"no answer from {self._address} in {self._http.timeout.read} s; give the client a longer timeout"
+                    f"no answer from {self._address} in {self._timeout} s; give the client a longer timeout"
                 ) from None
             raise errors.UnavailableError(f"no answer from {self._address}: {error}") from error
         if reply.is_success:
@@ -114,4 +132,6 @@ class Client(Backend):
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
-        self._http.close()
+        self._closed = True
+        for http in self._connections:
+            http.close()

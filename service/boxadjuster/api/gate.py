@@ -27,6 +27,7 @@ DOCS_FILES = "/docs-files"
 _MAX_FORM = MAX_UPLOAD_BYTES + MAX_BOXES_BYTES
 _FORM_LIMIT = f"{MAX_UPLOAD_BYTES:,} bytes of images and {MAX_BOXES_BYTES:,} of boxes"
 _MAX_JSON = 2 * MAX_BOXES_BYTES
+_JSON_WEIGHT = 12  # such a body waits in memory, as Python objects, and not on disk
 _BYTES_IN_FLIGHT = 3 * _MAX_FORM
 _STALL_SECONDS = 30
 _UPLOAD_SECONDS = 900
@@ -122,6 +123,7 @@ class _Upload:
 
     def __init__(self, receive: Receive, everyone: _Uploads, is_form: bool) -> None:
         self._receive, self._everyone, self._is_form = receive, everyone, is_form
+        self._weight = 1 if is_form else _JSON_WEIGHT
         self._size, self._complete, self._deadline = 0, asyncio.Event(), time.monotonic() + _UPLOAD_SECONDS
 
     def __enter__(self) -> None:
@@ -129,7 +131,7 @@ class _Upload:
 
     def __exit__(self, *error: object) -> None:
         self._everyone.count -= 1
-        self._everyone.size -= self._size
+        self._everyone.size -= self._size * self._weight
 
     def check_size(self, size: int) -> None:
         if size > (_MAX_FORM if self._is_form else _MAX_JSON):
@@ -146,10 +148,10 @@ class _Upload:
             ) from None
         size = len(message.get("body", b""))
         self._size += size
-        self._everyone.size += size
+        self._everyone.size += size * self._weight
         self.check_size(self._size)
         # Once the room is used up, only those who want more than an equal share of it are turned away.
-        if min(self._everyone.size, self._size * self._everyone.count) > _BYTES_IN_FLIGHT:
+        if min(self._everyone.size, self._size * self._weight * self._everyone.count) > _BYTES_IN_FLIGHT:
             raise queue_is_full()
         if not message.get("more_body"):
             self._complete.set()

@@ -1,6 +1,8 @@
 """`boxadjuster serve`."""
 
 import logging
+import signal
+import sys
 from typing import Annotated
 
 import typer
@@ -30,6 +32,8 @@ def serve(
         settings = Settings(models=models, triton=triton)
     except ValidationError as error:
         raise invalid("settings", error) from None
+    # uvicorn raises the signal again once it has finished, which would leave multiprocessing's temporary files behind.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     app = create_app(settings)
     log_event("starting", url=f"http://{host}:{port}", authentication=bool(settings.api_key))
     uvicorn.run(app, host=host, port=port, log_level="warning", access_log=False, timeout_graceful_shutdown=60)

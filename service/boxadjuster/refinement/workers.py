@@ -184,7 +184,8 @@ class Workers:
 
 
 def _is_huge(task: Task) -> bool:
-    return task.cost.memory > _BATCH.memory
+    """An interactive task is too short to count, and must not wait for a long one's memory."""
+    return task.cost.memory > _BATCH.memory and task.lane != LANES[0]
 
 
 def _gathered(tasks: Iterable[Task], most_words: float) -> list[Task]:
