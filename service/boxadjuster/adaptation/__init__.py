@@ -1,1 +1,1 @@
-"""The paper's section 3.4: a spotter trained on synthetic scenes, finetuned on its own refined boxes."""
+"""The paper's section 3.4: a spotter is finetuned on its own refined boxes."""

@@ -1,83 +1,142 @@
-"""Rounds of spotting, refining and finetuning, in a folder that they resume from."""
+"""`adapt`: rounds of spotting, refining and finetuning, in a folder that they resume from."""
 
-import hashlib
-import json
-import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from boxadjuster.adaptation.finetune import finetune_detector, finetune_recognizer
-from boxadjuster.adaptation.labelling import guess, refine
-from boxadjuster.adaptation.spotter import THRESHOLD, Spotter
-from boxadjuster.adaptation.tiles import Labels
+from boxadjuster.adaptation.defaults import SIZE, STEPS, THRESHOLD
+from boxadjuster.adaptation.finetune import CHECKPOINTS
+from boxadjuster.adaptation.folder import claim, digest, save
+from boxadjuster.adaptation.labelling import guess, refine, spotted
+from boxadjuster.adaptation.plot import plot
+from boxadjuster.adaptation.protocol import Adaptable, Labels, SpotterClass, TrainingSet, checked, rgb
+from boxadjuster.adaptation.reference import ReferenceSpotter
+from boxadjuster.adaptation.source import train_source
+from boxadjuster.adaptation.spotter import SHIPPED_SPOTTER, Spotter
 from boxadjuster.datasets.images import ImageIndex
 from boxadjuster.evaluation import accuracy
-from boxadjuster.jobs.job import Job
-from boxadjuster_client import Backend, InputError, Options
-from boxadjuster_client.files import replacing
-from boxadjuster_client.schemas import Policy
+from boxadjuster.jobs.dataset import Place, open_backend
+from boxadjuster_client import Backend, InputError
+from boxadjuster_client.schemas import Policy, as_options
 
 _FIGURES = ("precision", "recall", "detection F", "end-to-end F")
 
 
-def claim(out: Path, index: ImageIndex, settings: Mapping[str, object]) -> None:
-    """Makes sure that `out` is new, or holds a run on the same images with the same settings."""
-    sizes = b"".join(os.fsencode(f"{name}/{(index.root / name).stat().st_size}/") for name in index.names)
-    settings, path = {"images": hashlib.sha256(sizes).hexdigest(), **settings}, out / "boxadjuster-run.json"
-    if path.exists():
-        saved = json.loads(path.read_bytes())
-        if changed := [name for name, value in settings.items() if saved.get(name) != value]:
-            raise InputError(f"{out} holds a run that differs in its {' and '.join(changed)}: choose a new folder")
-    elif out.exists() and any(out.iterdir()):
-        raise InputError(f"--out would overwrite what is in {out}: choose a new folder")
-    with replacing(path) as file:
-        json.dump(settings, file)
-
-
 @dataclass(frozen=True)
-class Loop:
-    images: Path
-    size: int
-    steps: int  # of the detector; the recognizer gets half as many
-    seed: int
-    on_error: Callable[[str], object]
+class Source:
+    """How to train the reference spotter on synthetic scenes first."""
 
-    @cached_property
-    def index(self) -> ImageIndex:
-        return ImageIndex(self.images)
+    steps: int
+    fonts: Sequence[Path]
+    backgrounds: Sequence[Path]
+    identity: object = None  # what a resumed run must agree on
 
-    def finetune(self, start: Path, labels: Labels, guesses: Labels, folder: Path) -> None:
-        """Writes `folder`/spotter."""
-        spotter = Spotter.load(start)
-        finetune_detector(spotter.detector, self.index, labels, guesses, self.size, self.steps, self.seed, folder)
-        finetune_recognizer(spotter.recognizer, self.index, labels, self.steps // 2, self.seed, folder)
-        spotter.save(folder / "spotter")
-        for checkpoint in folder.glob("*.pt"):
-            checkpoint.unlink()
 
-    def rounds(self, source: Path, backend: Backend, policy: Policy, out: Path, count: int) -> Iterator[Path]:
-        """The folder of each round's spotter, when it is finished."""
-        start, options = source, Options(unit="word", policy=policy)
-        for folder in (out / f"round-{number}" for number in range(1, count + 1)):
-            if not Spotter.is_in(folder / "spotter"):
-                guesses = guess(Spotter.load(start), self.index, self.size, folder / "guesses", self.on_error)
-                labels = refine(Job(self.images, folder / "guesses", folder / "refined", options), backend, guesses)
+@dataclass
+class Adaptation:
+    spotter: Path | None  # the last round's weights
+    scores: dict[str, dict[str, float]] = field(default_factory=dict)  # on the test images: "before", "round 1", ...
+    errors: list[str] = field(default_factory=list)  # images that could not be read, and were left out
+    plot: Path | None = None
+
+
+def adapt(
+    images: Place,
+    out: Place,
+    spotter_class: SpotterClass | None = None,
+    *,
+    spotter: Place | None = None,
+    source: Source | None = None,
+    test: tuple[Place, Place] | None = None,
+    threshold: float = THRESHOLD,
+    rounds: int = 1,
+    steps: int = STEPS,
+    size: int | None = None,
+    seed: int = 0,
+    find: bool = True,
+    policy: Policy = "boxdqn",
+    refiner: Backend | None = None,
+    on_error: Callable[[str], object] = lambda message: None,
+) -> Adaptation:
+    """Finetunes a spotter on its own refined boxes, and resumes what an earlier call left in `out`.
+
+    The arguments are the command's, with `spotter_class` for `--class`. `refiner` is an open `Refiner` or `Client`.
+    """
+    images, out, weights = Path(images), Path(out), Path(spotter) if spotter else None
+    if out.resolve().is_relative_to(images.resolve()):
+        raise InputError(f"--out is inside {images}, where its pictures would count as yours: choose another folder")
+    if spotter_class and (size or source):
+        raise InputError("--size and --source-steps are for the reference spotter, so they do not go with --class")
+    if weights and source:
+        raise InputError("give --spotter or --source-steps, not both")
+    options = as_options(None, {"unit": "word", "find": find, "policy": policy})
+    index, tested = ImageIndex(images), _TestSet(Path(test[0]), Path(test[1]), threshold) if test else None
+    settings: dict[str, object] = {"steps": steps, "seed": seed, "find": find, "policy": policy}
+    if spotter_class:
+        name = getattr(spotter_class, "__name__", type(spotter_class).__name__)
+        settings["spotter"] = [name, weights and digest(weights)]
+    else:
+        spotter_class, weights = partial(ReferenceSpotter, size=size or SIZE), weights or SHIPPED_SPOTTER
+        settings |= {"spotter": source.identity if source else Spotter.digest(weights), "size": size or SIZE}
+    model, result, finished = checked(spotter_class(weights)), Adaptation(weights), list[Path]()
+
+    def note_error(message: str) -> None:
+        if message not in result.errors:
+            result.errors.append(message)
+            on_error(message)
+
+    def record(name: str) -> None:
+        if tested:
+            result.scores[name] = tested.score(model)
+        result.plot = plot(finished, result.scores, out / "progress.png")
+
+    with ExitStack() as stack:
+        backend = refiner or stack.enter_context(open_backend(None, None, None))
+        claim(out, index, settings)
+        if source:
+            result.spotter = out / "source" / "spotter"
+            if not Spotter.is_in(result.spotter):
+                trained = train_source(source.steps, list(source.fonts), list(source.backgrounds), seed, out / "source")
+                trained.save(result.spotter)
+            model = spotter_class(result.spotter)
+        record("before")
+        for number in range(1, rounds + 1):
+            folder = out / f"round-{number}"
+            result.spotter = folder / "spotter"
+            if not result.spotter.exists():
+                guesses = guess(model, index, folder / "guesses", note_error)
+                labels = refine(images, folder / "guesses", guesses, folder / "refined", backend, options)
                 if all(region.ignore for regions in labels.values() for region in regions):
-                    raise InputError(f"no word in {self.images} was found and read, so there is nothing to learn from")
-                self.finetune(start, labels, guesses, folder)
-            yield (start := folder / "spotter")
+                    raise InputError(f"no word in {images} was found and read, so there is nothing to learn from")
+                model.finetune(TrainingSet(index, labels, guesses, steps, seed, folder))
+                save(model, result.spotter)
+                for checkpoint in CHECKPOINTS if isinstance(model, ReferenceSpotter) else ():
+                    (folder / checkpoint).unlink(missing_ok=True)
+            del model  # two of them may not fit on a GPU
+            model = spotter_class(result.spotter)  # from its files, as a resumed run would have it
+            finished.append(folder)
+            record(f"round {number}")
+    return result
 
 
-def score(spotter: Spotter, index: ImageIndex, truth: Labels, size: int) -> dict[str, float]:
-    """By ICDAR 2015's rules, with the spotter's own recognizer."""
-    total = Counter[str]()
-    for name, true in tqdm(truth.items(), "testing", unit="image", disable=None):
-        found = spotter.spot(index.picture(name), size, THRESHOLD)
-        total.update(accuracy.tally(true, found, [word.text for word in found], np.zeros(len(true), bool)))
-    return {name: value for name, value in accuracy.figures(total).items() if name in _FIGURES}
+class _TestSet:
+    def __init__(self, images: Path, truth: Path, threshold: float) -> None:
+        self._index, self._threshold = ImageIndex(images), threshold
+        self._truth: Labels = dict(accuracy.labelled(self._index, truth))
+        if not self._truth:
+            raise InputError(f"no label in {truth} is for an image in {images}")
+
+    def score(self, spotter: Adaptable) -> dict[str, float]:
+        """By ICDAR 2015's rules, with the spotter's own text."""
+        total = Counter[str]()
+        for name, true in tqdm(self._truth.items(), "testing", unit="image", disable=None):
+            words = spotted(spotter, rgb(self._index.picture(name).colour), name)
+            found = [word for word in words if word.score is None or word.score >= self._threshold]
+            total.update(accuracy.tally(true, found, [word.text for word in found], np.zeros(len(true), bool)))
+        return {name: value for name, value in accuracy.figures(total).items() if name in _FIGURES}

@@ -5,19 +5,25 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+_LOGS = {"Detector": "detector.jsonl", "Recognizer": "crnn.jsonl"}
 
-def plot(rounds: list[Path], scores: dict[str, dict[str, float]], out: Path) -> None:
-    """Each round's losses, and the test figures of each spotter if there are any."""
-    figure = Figure((13 if scores else 9, 3.6), layout="constrained")
-    panels = figure.subplots(1, 2 + bool(scores))
-    for panel, title, log in zip(panels, ("Detector", "Recognizer"), ("detector.jsonl", "crnn.jsonl"), strict=False):
+
+def plot(rounds: list[Path], scores: dict[str, dict[str, float]], out: Path) -> Path | None:
+    """The reference spotter's losses in each round, and the test figures. None, if there are neither."""
+    logs = {title: paths for title, log in _LOGS.items() if (paths := [r / log for r in rounds if (r / log).exists()])}
+    if not (count := len(logs) + bool(scores)):
+        return None
+    figure = Figure((4.4 * count, 3.6), layout="constrained")
+    panels = figure.subplots(1, count, squeeze=False)[0]
+    for panel, (title, paths) in zip(panels, logs.items(), strict=False):
         panel.set(title=title, xlabel="step", ylabel="loss")
-        for path in filter(Path.exists, (folder / log for folder in rounds)):
+        for path in paths:
             rows = [json.loads(line) for line in path.read_text().splitlines()]
             panel.plot([row["step"] for row in rows], [row["loss"] for row in rows], "o-", label=path.parent.name)
             panel.legend()
     for name in next(iter(scores.values()), ()):
-        panels[2].plot(list(scores), [figures[name] for figures in scores.values()], "o-", label=name)
-        panels[2].set(title="Test images", ylabel="%")
-        panels[2].legend()
+        panels[-1].plot(list(scores), [figures[name] for figures in scores.values()], "o-", label=name)
+        panels[-1].set(title="Test images", ylabel="%")
+        panels[-1].legend()
     figure.savefig(out)
+    return out

@@ -11,6 +11,7 @@ import torch
 
 from boxadjuster.adaptation.detector import COARSEST, Detector, offsets
 from boxadjuster.adaptation.maps import to_boxes
+from boxadjuster.adaptation.protocol import rgb
 from boxadjuster.imaging.arrays import Image, Quad
 from boxadjuster.imaging.decoding import Picture
 from boxadjuster.models.recognizer import Recognizer
@@ -23,7 +24,6 @@ from boxadjuster_client import shapes
 from boxadjuster_client.formats import Region
 
 SHIPPED_SPOTTER = Path(__file__).with_name("source-spotter")
-THRESHOLD = 0.7
 _PARTS = ("detector", "crnn")
 
 
@@ -35,7 +35,7 @@ def shrink(picture: Picture, size: int) -> tuple[Image, float]:
     """The picture in RGB with its longer side at most `size`, and the scale."""
     scale = min(max(size / max(picture.width, picture.height), 1 / min(picture.width, picture.height)), 1)
     image = cv2.resize(picture.colour, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    return cv2.cvtColor(image, cv2.COLOR_GRAY2RGB) if image.ndim == 2 else image, scale
+    return rgb(image), scale
 
 
 @dataclass
@@ -64,7 +64,7 @@ class Spotter:
         save_weights(self.recognizer, folder / "crnn")
 
     def spot(self, picture: Picture, size: int, threshold: float = 0) -> list[Region]:
-        """By default every proposal, however faint. Those with a score under `THRESHOLD` are only worth refining."""
+        """By default every proposal, however faint. Those with a low score are only worth refining."""
         image, scale = shrink(picture, size)
         found = [(rescaled(quad, 1 / scale), score) for quad, score in self._detect(image) if score >= threshold]
         reader = Recognizer(TorchEngine([(crnn.CARD, self.recognizer)], best_device()), crnn.CARD.name)

@@ -2,11 +2,12 @@
 
 import math
 import random
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 
 import cv2
 import numpy as np
 
+from boxadjuster.adaptation.protocol import Labels
 from boxadjuster.adaptation.spotter import rescaled
 from boxadjuster.adaptation.train_detector import SIDE, Tile
 from boxadjuster.imaging.arrays import Array, Image, Quad
@@ -19,8 +20,6 @@ from boxadjuster_client.formats import Region
 
 _LEGIBLE = 8  # pixels of height
 _ON_A_LABEL, _ON_A_GUESS = 0.5, 0.3  # shares of the pieces; the others lie anywhere
-
-Labels = Mapping[str, list[Region]]  # by image
 
 
 def _pose(rng: random.Random, scale: float, centre: Array, to: Array) -> Array:
