@@ -22,7 +22,11 @@ LOG, UNFINISHED = "boxadjuster-log.jsonl", "boxadjuster-unfinished.jsonl"
 
 
 def contents(folder):
-    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return {
+        str(path.relative_to(folder)): path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file() and ".boxadjuster" not in path.parts
+    }
 
 
 def regions(labels):
@@ -62,7 +66,7 @@ def test_bad_files_are_named_and_the_others_are_done(folders):
     done = cli("refine", images, labels, "--out", out)
     assert done.returncode == 1 and "Traceback" not in done.stderr
     assert "b.jpg: not an image" in done.stderr and "res_0.txt, line 2" in done.stderr
-    assert r"no image, left out: 1 (res_\x1b[31mlost.txt)" in done.stdout and "bare.png" in done.stdout
+    assert r"no image, not refined: 1 (res_\x1b[31mlost.txt)" in done.stdout and "bare.png" in done.stdout
     assert sorted(contents(out)) == [LOG, "res_a.txt"]
 
 
@@ -155,7 +159,7 @@ def test_out_never_overwrites_what_is_not_ours(run, folders):
         (labels, "the input"),
         (out, "the input"),
         (labels / "res_a.txt", "the input"),
-        (other, "did not write"),
+        (other, "no run into this OUT wrote"),
     ):
         with pytest.raises(InputError, match=f"overwrite .*{message}"):
             run(images, labels, place)

@@ -1,5 +1,6 @@
 import io
 import json
+from collections import Counter
 from contextlib import contextmanager
 
 import lmdb
@@ -9,10 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
+from boxadjuster.datasets.guard import Files, Guard
 from boxadjuster.imaging.decoding import decode
 from boxadjuster.jobs.crop_notes import crop_notes
-from boxadjuster.jobs.crops import CropSettings, save_crops
+from boxadjuster.jobs.crops import CropSettings, crop_writer
 from boxadjuster.jobs.crops_lmdb import writing_lmdb
+from boxadjuster.jobs.log import Entry, Logged
 from boxadjuster.jobs.split import split
 from boxadjuster.jobs.trainer_images import for_trainer, paint_out
 from boxadjuster_client import InputError, Options, RefinedBox, Result
@@ -35,7 +38,13 @@ def crops(folder, settings, copies=1):
     boxes += [boxes[0].model_copy(update=change) for change in ({"text_reliable": False}, {"verdict": "ignore"})]
     result = Result(width=SIGN.width, height=SIGN.height, model_version="", quality=1, boxes=boxes)
     record = Record(key="0" * 32, image="a.png", options=Options(), boxes=[], result=result)
-    counts = save_crops([(record, decode(SIGN_PNG))] * copies, folder, create, settings)
+    counts, logged = Counter(), Logged(Entry("a.png"), record, None)
+    logged.data = SIGN_PNG
+    with Guard(folder, folder / ".ledger", False) as guard:
+        with crop_writer(Files(guard, "crops"), folder, settings, counts) as add:
+            for _ in range(copies):
+                add(logged)
+        guard.commit({})
     listed = dict(line.split("\t") for line in (folder / "rec_gt.txt").read_text("utf-8").splitlines())
     return counts, listed, list(json.loads((folder / "labels.json").read_bytes()).values())
 

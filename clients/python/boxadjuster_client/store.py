@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import PydanticSerializationError
 
+from boxadjuster_client.errors import InputError
 from boxadjuster_client.schemas import BOXES, Box, Options, Result
 
 _KEY = slice(len('{"key":"'), len('{"key":"') + 32)
@@ -28,7 +30,11 @@ class Record(BaseModel):
 def key_of(image_digest: str, boxes: list[Box], options: Options, version: str, without: set[str] | None = None) -> str:
     """Stands for all that a result depends on. `without` names options that the caller applies afterwards."""
     settings = options.model_dump_json(exclude=without)
-    return hashlib.sha256(f"{image_digest}{settings}{version}".encode() + BOXES.dump_json(boxes)).hexdigest()[:32]
+    try:
+        request = BOXES.dump_json(boxes)
+    except PydanticSerializationError as error:  # such as a lone surrogate in an id
+        raise InputError(f"a box cannot be written as JSON: {error}") from None
+    return hashlib.sha256(f"{image_digest}{settings}{version}".encode() + request).hexdigest()[:32]
 
 
 class ResultStore:

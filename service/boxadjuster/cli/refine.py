@@ -30,6 +30,12 @@ def refine(
     source: Annotated[
         str | None, typer.Option("--from", metavar="FORMAT", help="The format of LABELS, if it is ambiguous.")
     ] = None,
+    classes: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A class of LABELS that is text. Repeatable.")
+    ] = None,
+    annotations: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The COCO file whose image ids LABELS refers to.")
+    ] = None,
     find: Annotated[bool, typer.Option("--find", help="Also add the text that LABELS misses.")] = False,
     also: Annotated[
         list[Path] | None, typer.Option(metavar="LABELS", help="Another spotter's boxes to merge in. Repeatable.")
@@ -62,16 +68,25 @@ def refine(
         Path | None, typer.Option(metavar="FILE.html", help="Write a page with each box before and after.")
     ] = None,
     crops: Annotated[bool, typer.Option("--crops", help="Write the words with reliable text to OUT/crops.")] = False,
+    lmdb: Annotated[bool, typer.Option("--lmdb", help="Write the crops as an LMDB too, in OUT/crops/lmdb.")] = False,
+    charset: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A recognizer's dictionary. Crops with other characters are left out."),
+    ] = None,
+    val: Annotated[float, typer.Option(metavar="SHARE", help="Split by image into OUT/train and OUT/val.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", help="Of the split.")] = 0,
     models: Models = None,
     triton: Triton = None,
     url: Url = None,
     ray: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")] = None,
     threads: Annotated[
-        int | None, typer.Option(min=1, envvar="BOXADJUSTER_THREADS", help="Default: the cores, up to 4.")
+        int | None,
+        typer.Option(min=1, envvar="BOXADJUSTER_THREADS", help="Batches at once. Default: one for each core."),
     ] = None,
 ) -> None:
     """Refine the boxes of a data set. Run it again to resume, or to apply other thresholds."""
     from boxadjuster import refine_dataset
+    from boxadjuster.refinement.workers import worth_processes
 
     own_the_process()
     summary = refine_dataset(
@@ -80,17 +95,24 @@ def refine(
         out,
         to=to,
         source=source,
+        classes=classes or (),
+        annotations=annotations,
         also=also or (),
         min_quality=min_quality,
         only_reliable=only_reliable,
         overwrite=overwrite,
         report=report,
         crops=crops,
+        lmdb=lmdb,
+        charset=charset,
+        val=val,
+        seed=seed,
         models=models,
         triton=triton,
         url=url,
         ray=ray,
         threads=threads,
+        processes=worth_processes(threads),
         progress=True,
         unit=unit,
         text=text,

@@ -1,38 +1,38 @@
-"""Which file each page is written to, and the check that none of them is the user's."""
+"""The names of the files in OUT, and the check that none of them is an input."""
 
 import os
-from collections.abc import Iterator
+import posixpath
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from boxadjuster.datasets.images import ImageIndex, bare
+from boxadjuster.datasets.images import bare
 from boxadjuster_client import InputError
 from boxadjuster_client.formats import FORMATS, Format, LabelFile
-from boxadjuster_client.formats.registry import JOURNAL_NAME, LOG_NAME
+from boxadjuster_client.formats.registry import CROPS_NAME, JOURNAL_NAME, LOG_NAME
 
 
-class Destination:
-    def __init__(self, out: Path, files: list[LabelFile], index: ImageIndex, to: str | None, overwrite: bool) -> None:
-        self._to = to
-        names = set(self._planned(files, index))
-        names_a_file = out.suffix.lower() in {".json", ".txt", ".xml"} and not out.is_dir()
-        if names_a_file and len(names) > 1:
-            raise InputError(f"{out} names one file, but these labels make {len(names)}: name a folder")
-        self.folder, self._single = (out.parent, out.name) if names_a_file else (out, "")
-        prefix = f"{self._single}." if self._single else ""
+class Layout:
+    """OUT is a folder, or names the one label file. Then the other files stand beside it, with its name in front."""
+
+    def __init__(self, out: Path) -> None:
+        names_a_file = out.suffix.lower() in {".json", ".txt", ".xml", ".hocr"} and not out.is_dir()
+        self.out = out
+        self.folder, self.single = (out.parent, out.name) if names_a_file else (out, "")
+        prefix = f"{self.single}." if self.single else ""
         self.log, self.unfinished = self.folder / f"{prefix}{LOG_NAME}", self.folder / f"{prefix}{JOURNAL_NAME}"
+        self.corrections = self.folder / f"{prefix}boxadjuster-corrections.jsonl"
+        self.home = self.folder / f".{prefix}boxadjuster"
+
+    def crops_of(self, part: str = "") -> Path:
+        return self.folder / part / CROPS_NAME
+
+
+class Destination(Layout):
+    def __init__(self, out: Path, to: str | None) -> None:
+        super().__init__(out)
+        self._to = to
         if self.folder.exists() and not self.folder.is_dir():
             raise InputError(f"{self.folder} is a file, not a folder")
-
-        ours = overwrite or self.log.exists() or self.unfinished.exists()
-        taken = [path for name in sorted(names) if os.path.lexists(path := f"{self.folder}/{self._single or name}")]
-        inputs = {os.path.realpath(file.path) for file in files} if taken else set()
-        for path in taken:
-            if os.path.realpath(path) in inputs:
-                raise InputError(f"--out would overwrite the input file {path}: choose another folder")
-            if not ours:
-                raise InputError(
-                    f"--out would overwrite {path}, which boxadjuster did not write: choose another folder"
-                )
 
     def format_for(self, file: LabelFile) -> Format:
         name = self._to or file.format.written_as
@@ -42,6 +42,9 @@ class Destination:
         return self.format_for(file) is not file.format
 
     def name_for(self, file: LabelFile, image: str) -> str:
+        return self.single or self._own_name(file, image)
+
+    def _own_name(self, file: LabelFile, image: str) -> str:
         kind = self.format_for(file)
         if not self.converts(file) or (kind.per_image and kind.name == file.format.written_as):
             return file.name
@@ -50,15 +53,27 @@ class Destination:
         path = PurePosixPath(image)
         return str(path.parent / kind.file_name.format(stem=bare(path.name)))
 
-    def path_for(self, name: str) -> Path:
-        return self.folder / (self._single or name)
+    def plan(
+        self, files: list[LabelFile], images: list[str], parts: tuple[str, ...], other_inputs: Iterable[Path]
+    ) -> dict[str, Format]:
+        """The label files that a job may write, each in the folder of each part."""
+        planned = dict(self._planned(files, images))
+        if self.single and (count := len(planned) * len(parts)) > 1:
+            raise InputError(f"{self.out} names one file, but these labels make {count}: name a folder")
+        planned = {posixpath.join(p, self.single or name): kind for p in parts for name, kind in planned.items()}
+        taken = [path for name in planned if os.path.lexists(path := f"{self.folder}/{name}")]
+        inputs = set(map(os.path.realpath, [*(file.path for file in files), *other_inputs])) if taken else set()
+        for path in taken:
+            if os.path.realpath(path) in inputs:
+                raise InputError(f"--out would overwrite the input file {path}: choose another folder")
+        return planned
 
-    def _planned(self, files: list[LabelFile], index: ImageIndex) -> Iterator[str]:
+    def _planned(self, files: list[LabelFile], images: list[str]) -> Iterator[tuple[str, Format]]:
         by_image = None
         for file in files:
-            if self.name_for(file, "a") == self.name_for(file, "b"):
-                yield self.name_for(file, "a")
+            if (name := self._own_name(file, "a")) == self._own_name(file, "b"):
+                yield name, self.format_for(file)
             else:
                 by_image = file
         if by_image:
-            yield from (self.name_for(by_image, image) for image in index.names)
+            yield from ((self._own_name(by_image, image), self.format_for(by_image)) for image in images)

@@ -3,25 +3,29 @@
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from tqdm import tqdm
 
+from boxadjuster.jobs.crops import CropSettings
 from boxadjuster.jobs.job import Job
 from boxadjuster.jobs.summary import Summary
 from boxadjuster.refinement.refiner import Refiner
 from boxadjuster_client import Backend, Client, InputError, Options
 from boxadjuster_client.formats import FORMATS
-from boxadjuster_client.formats.registry import CROPS_NAME
 from boxadjuster_client.schemas import as_options
 
 Place: TypeAlias = str | os.PathLike[str]
 
 
-def open_backend(models: Place | None, triton: str | None, url: str | None, threads: int | None = None) -> Backend:
+def open_backend(
+    models: Place | None, triton: str | None, url: str | None, threads: int | None = None, processes: bool = False
+) -> Backend:
     if not url:
-        return Refiner(models, triton, threads=threads)
+        return Refiner(models, triton, threads=threads, processes=processes)
     if triton or models:
         raise InputError("--url uses the service's own models, so it does not go with --triton or --models")
     with Client(url, patience=5) as impatient:  # a mistyped address should not take a minute to show
@@ -37,18 +41,25 @@ def refine_dataset(
     *,
     to: str | None = None,
     source: str | None = None,
+    classes: Sequence[str] | str = (),
+    annotations: Place | None = None,
     also: Sequence[Place] | Place = (),
     min_quality: float = 0,
     only_reliable: bool = False,
     overwrite: bool = False,
     report: Place | None = None,
     crops: bool = False,
+    lmdb: bool = False,
+    charset: Place | None = None,
+    val: float = 0,
+    seed: int = 0,
     refiner: Backend | None = None,
     models: Place | None = None,
     triton: str | None = None,
     url: str | None = None,
     ray: str | None = None,
     threads: int | None = None,
+    processes: bool = False,
     progress: bool = False,
     **fields: Any,
 ) -> Summary:
@@ -69,47 +80,44 @@ def refine_dataset(
         raise InputError("a refiner has its own models, so it does not go with models, triton, url or ray")
     if report and Path(report).suffix.lower() not in {".html", ".htm"}:
         raise InputError(f"--report names an .html file, not {report}")
-    given = {name: value for name, value in fields.items() if value is not None}
-    settings = as_options(options, given | ({"details": True} if report else {}))
+    if not 0 <= val < 1:
+        raise InputError(f"--val is a share of the images, from 0 to below 1, not {val}")
+    settings = as_options(options, {name: value for name, value in fields.items() if value is not None})
     if labels is None:
         settings = as_options(settings, {"find": True, "unit": "word"})
-    others = [Path(also)] if isinstance(also, str | os.PathLike) else [Path(path) for path in also]
-    text = settings.text if "text" in settings.model_fields_set else None
-
+    job = Job(
+        Path(images),
+        None if labels is None else Path(labels),
+        Path(out),
+        settings,
+        text=settings.text if "text" in settings.model_fields_set else None,
+        source=source,
+        to=to,
+        also=[Path(path) for path in ([also] if isinstance(also, str | os.PathLike) else also)],
+        overwrite=overwrite,
+        classes=(classes,) if isinstance(classes, str) else tuple(classes),
+        annotations=os.path.abspath(annotations) if annotations else "",
+        min_quality=min_quality,
+        only_reliable=only_reliable,
+        val=val,
+        seed=seed,
+        report=os.fspath(report or ""),
+        crops=asdict(CropSettings.checked(lmdb, charset)) if crops or lmdb or charset else None,
+    )
+    total = len(job.files) if job.files[0].format.per_image else len(job.index.names)
     with ExitStack() as stack:
-        backend = refiner or stack.enter_context(open_backend(models, triton, url, threads))
-        job = Job(
-            Path(images),
-            None if labels is None else Path(labels),
-            Path(out),
-            settings,
-            text=text,
-            source=source,
-            to=to,
-            min_quality=min_quality,
-            also=others,
-            only_reliable=only_reliable,
-            overwrite=overwrite,
-        )
-        total = len(job.files) if job.files[0].format.per_image else len(job.index.names)
-        shown: dict[str, Any] = {"total": total, "unit": "image", "disable": None if progress else True}
+        backend = refiner or stack.enter_context(open_backend(models, triton, url, threads, processes))
+        bar = partial(tqdm, total=total, unit="image", disable=None if progress else True)
+        prefill = None
         if ray:
             from boxadjuster.jobs.ray_data import fill_journal
 
-            with tqdm(desc="on Ray", **shown) as bar:
-                fill_journal(job, backend.model_version(), ray, Path(models) if models else None, triton, bar.update)
-        with tqdm(desc="refining", **shown) as bar:
-            summary = job.run(backend, bar.update)
-
-    summary.out, summary.log = Path(out), job.destination.log
-    if crops:
-        from boxadjuster.jobs.crops import write_crops
-
-        summary.crops = job.destination.folder / CROPS_NAME
-        summary.counts["crops"] = write_crops(summary.log, job.index.root, summary.crops)
-    if report:
-        from boxadjuster.jobs.report import write_report
-
-        summary.report = Path(report)
-        write_report(summary.log, job.index.root, summary.report)
-    return summary
+            prefill = partial(
+                fill_journal,
+                index=job.index,
+                address=ray,
+                models=Path(models) if models else None,
+                triton=triton,
+                on_image=stack.enter_context(bar(desc="on Ray")).update,
+            )
+        return job.run(backend, stack.enter_context(bar(desc="refining")).update, prefill)

@@ -1,40 +1,52 @@
 """Streams a data set through a refiner, into label files and a log."""
 
 import hashlib
+import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
-from itertools import chain, groupby
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TypeAlias
 
 from boxadjuster.datasets.destination import Destination
+from boxadjuster.datasets.guard import Ledger
 from boxadjuster.datasets.images import ImageIndex
-from boxadjuster.datasets.inputs import NoLabels, other_boxes
+from boxadjuster.jobs.diagnosis import Diagnosis, check_not_resized, check_size
+from boxadjuster.jobs.inputs import Labels, OtherSpotters
+from boxadjuster.jobs.label_files import Outcome
 from boxadjuster.jobs.log import logged_name
+from boxadjuster.jobs.output import Output, Scope, ignore_unreliable, open_output
+from boxadjuster.jobs.run import Settings
 from boxadjuster.jobs.summary import Summary
+from boxadjuster.jobs.walk import Stop, Walk, Within
+from boxadjuster.refinement.refiner import Refiner
 from boxadjuster.refinement.verdicts import decide
 from boxadjuster_client import Backend, Box, InputError, Options, Result, ServerError
-from boxadjuster_client.files import replacing
 from boxadjuster_client.flow import run_ahead
-from boxadjuster_client.formats import LabelFile, Page, find_label_files
+from boxadjuster_client.formats import FORMATS
 from boxadjuster_client.schemas import TextMode, Thresholds
 from boxadjuster_client.store import Record, ResultStore, key_of
 
 _APPLIED_LATER = set(Thresholds.model_fields)
-_IMAGES_AHEAD = 32
-_BYTES_AHEAD = 64 * 2**20
+_IMAGES_AHEAD = 64
+_BYTES_FOR_AN_IMAGE = 2 * 2**20  # a larger one counts as several
+_ONLY_IN_JSON = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 
 
 @dataclass
 class Item:
-    file: LabelFile
-    page: Page
-    image: str
+    """A request to the models."""
+
+    stop: Stop
     boxes: list[Box]
     options: Options
     key: str
     data: bytes
+    work: "Future[Result] | Result | None" = None
+
+
+Prefill: TypeAlias = Callable[[Iterable[Item], ResultStore, str], None]
 
 
 class Job:
@@ -48,163 +60,152 @@ class Job:
         text: TextMode | None = None,
         source: str | None = None,
         to: str | None = None,
-        min_quality: float = 0,
         also: Sequence[Path] = (),
-        only_reliable: bool = False,
         overwrite: bool = False,
+        **settings: Any,
     ) -> None:
-        """Without `text`, a person's annotations are trusted and a spotter's are hints."""
-        self.index = ImageIndex(images)
-        if labels:
-            self.files = find_label_files(labels, source)
-        else:
-            self.files, to = [LabelFile(images, "", NoLabels(self.index.names))], to or "icdar2015"
-        self.destination = Destination(out, self.files, self.index, to, overwrite)
-        # Files that go into one converted file must come together.
-        self.files.sort(key=lambda f: self.destination.format_for(f).name if self.destination.converts(f) else "")
-        self._options, self._text, self._min_quality = options, text, min_quality
-        self.summary, self._only_reliable = Summary(), only_reliable
-        self._others = other_boxes(self.index, [find_label_files(path) for path in also], self.summary.errors)
-
-    def journal(self) -> ResultStore:
-        return ResultStore(self.destination.unfinished, self.destination.log)
-
-    def items(self, version: str, summary: Summary) -> Iterator[Item]:
-        unlabelled = dict.fromkeys(self.index.names)
-        for file in self.files:
-            for page in _pages(file, summary):
-                image = None
-                try:
-                    if (image := self.index.find(page)) is None:
-                        summary.without_image.append(file.name if file.format.per_image else page.image)
-                        continue
-                    unlabelled.pop(image, None)
-                    boxes, data = page.boxes() + self._others.get(image, []), self.index.read(image)
-                except InputError as error:
-                    summary.errors.append(f"{file.path}{f', {image}' if image else ''}: {error}")
-                    continue
-                options = self._options.model_copy(
-                    update={"text": self._text or ("trusted" if page.by_a_person else "hint")}
-                )
-                page.digest = hashlib.sha256(data).hexdigest()
-                yield Item(
-                    file,
-                    page,
-                    image,
-                    boxes,
-                    options,
-                    key_of(page.digest, boxes, options, version, _APPLIED_LATER),
-                    data,
-                )
-        summary.without_labels = list(unlabelled)
-
-    def run(self, backend: Backend, on_image: Callable[[], object] = lambda: None) -> Summary:
-        version = backend.model_version()
-        with self.journal() as journal, replacing(self.destination.log) as log:
-            started = (self._start(item, backend, journal) for item in self.items(version, self.summary))
-            ahead = run_ahead(
-                started, _IMAGES_AHEAD, lambda pair: max(len(pair[0].data) * _IMAGES_AHEAD // _BYTES_AHEAD, 1)
-            )
-            self._write(self._finished(ahead, version, journal, log, on_image))
-            if not self.summary.counts["images"] and not self.summary.errors:
-                raise InputError(self._nothing_matched())
-        self.destination.unfinished.unlink()
-        return self.summary
-
-    def _start(self, item: Item, backend: Backend, journal: ResultStore) -> tuple[Item, "Future[Result] | Result"]:
-        return item, journal.get(item.key) or backend.submit(item.data, item.boxes, item.options)
-
-    def _finished(
-        self,
-        started: Iterable[tuple[Item, "Future[Result] | Result"]],
-        version: str,
-        journal: ResultStore,
-        log: TextIO,
-        on_image: Callable[[], object],
-    ) -> Iterator[tuple[Item, Page | None]]:
-        """Each item with its refined page, or with None if it is to be left out."""
-        for item, work in started:
-            try:
-                result = decide(work, item.options) if isinstance(work, Result) else work.result()
-                _check_size(item.page, result)
-            except InputError as error:
-                self.summary.errors.append(f"{self.index.root / item.image}: {error}")
-                yield item, None
-                continue
-            finally:
-                on_image()
-            if result.model_version != version:
-                raise ServerError(
-                    f"the service's models changed from {version} to {result.model_version}; run the job again"
-                )
-            for box in result.boxes:
-                if self._only_reliable and box.verdict == "keep" and not box.text_reliable:
-                    box.verdict, box.reason = "ignore", "its text is not reliable"
-            line = Record(
-                key=item.key, image=logged_name(item.image), options=item.options, boxes=item.boxes, result=result
-            ).line()
-            if isinstance(work, Result):
-                self.summary.counts["reused"] += 1
-            else:
-                journal.add(line)
-            log.write(line)
-            self.summary.add(result, len(item.boxes))
-            self.summary.read_as.add(item.file.format.name)
-            if result.quality < self._min_quality:
-                self.summary.low_quality.append(item.image)
-                yield item, None
-            else:
-                page = item.page.refined(result)
-                yield item, page.detached(item.image) if self.destination.converts(item.file) else page
-
-    def _write(self, finished: Iterable[tuple[Item, Page | None]]) -> None:
-        where, written = self.destination, set[str]()
-        for name, group in groupby(finished, lambda pair: where.name_for(pair[0].file, pair[0].image)):
-            pairs = iter(group)
-            if name not in written:
-                written.add(name)
-                self._write_file(where.path_for(name), pairs)
-            self.summary.errors += [
-                f"{item.file.path}: other labels were already written to {name}" for item, _ in pairs
-            ]
-
-    def _write_file(self, path: Path, pairs: Iterator[tuple[Item, Page | None]]) -> None:
-        """Takes all of `pairs`, or only the first for a format with a file for each image."""
-        item, first = next(pairs)
-        kind = self.destination.format_for(item.file)
-        self.summary.written_as.add(kind)
-        if kind.per_image and first is None:
-            path.unlink(missing_ok=True)  # from an earlier run
-            return
-        pages = chain([first], () if kind.per_image else (page for _, page in pairs))
-        with replacing(path) as file:
-            file.writelines(
-                kind.write(filter(None, pages), None if self.destination.converts(item.file) else item.file)
-            )
-
-    def _nothing_matched(self) -> str:
-        if all(not page.regions for file in self.files for page in file.pages()):
-            return f"{self.files[0].path} holds no boxes, and names no image in {self.index.root}"
-        return f"no label names an image in {self.index.root}: the first wants {self.summary.without_image[0]!r}"
-
-
-def _pages(file: LabelFile, summary: Summary) -> Iterable[Page]:
-    """All of a file's pages, or none: a label file with a fault is not written in part."""
-    try:
-        if file.format.per_image:
-            return list(file.pages())
-        for _ in file.pages():
-            pass
-    except InputError as error:
-        summary.errors.append(str(error))
-        return []
-    return file.pages()
-
-
-def _check_size(page: Page, result: Result) -> None:
-    actual = result.width, result.height
-    if page.size and page.size != actual:
-        cause = "EXIF orientation turns it; see --pixels" if page.size == actual[::-1] else "it may have been resized"
-        raise InputError(
-            f"the labels are for {page.size[0]} x {page.size[1]} pixels, but it is {actual[0]} x {actual[1]}: {cause}"
+        """Without `text`, a person's annotations are trusted and a spotter's are hints. The rest are `Settings`."""
+        self._settings = Settings(
+            os.path.abspath(images), os.path.abspath(labels) if labels else "", options.unit, **settings
         )
+        self.index = ImageIndex(images)
+        self._labels = Labels(self.index, labels, source, self._settings.reading)
+        self._also = [Labels(self.index, path, None, self._settings.reading) for path in also]
+        self.files = self._labels.files
+        self.destination = where = Destination(out, to or (None if labels else "icdar2015"))
+        # Files that go into one converted file must come together.
+        self.files.sort(key=lambda file: where.format_for(file).name if where.converts(file) else "")
+        self._options, self._text, self._overwrite = options, text, overwrite
+        self.summary = Summary(out=out, log=where.log, find=options.find)
+        self._diagnosis, self._done = Diagnosis(), 0
+
+    def run(
+        self, backend: Backend, on_image: Callable[[], object] = lambda: None, prefill: Prefill | None = None
+    ) -> Summary:
+        """`prefill` may first put results into the journal by other means."""
+        where, summary, self._version = self.destination, self.summary, backend.model_version()
+        ledger, report = Ledger(where.folder, where.home), self._settings.report
+        within = Within.of(Path(self._settings.images), ledger.notes)
+        settings = replace(self._settings, images=within.images, report=report and ledger.name_of(Path(report)))
+        names = [within.prefix + name for name in self.index.names]
+        planned = where.plan(self.files, names, self._settings.parts, [f.path for s in self._also for f in s.files])
+        self._others = OtherSpotters(self._also)
+        summary.errors += self._others.errors
+        with open_output(where, summary, self._overwrite, settings, planned) as out:
+            out.indexes.know(self._settings.images, self.index)
+            if prefill:
+                with ResultStore(where.unfinished, where.log) as journal:
+                    items = self._items(Walk(self._labels, where, within, out, Summary()), out, Summary())
+                    prefill((i for i in items if isinstance(i, Item) and i.key not in journal), journal, self._version)
+            walk = Walk(self._labels, where, within, out, summary)
+            with ResultStore(where.unfinished, where.log) as journal:
+                outcomes = self._outcomes(self._items(walk, out, summary), backend, journal, out, on_image)
+                out.write(outcomes, Scope(walk.removed, walk.coming))
+            self._conclude(out)
+        return summary
+
+    def _conclude(self, output: Output) -> None:
+        summary = self.summary
+        if not self._done and not summary.errors:
+            raise self._labels.nothing_matched(summary.without_image)
+        summary.warnings, misread = self._diagnosis.warnings(), self._diagnosis.misread()
+        spared = bool(misread and output.earlier.places and not self._overwrite)
+        if misread:
+            summary.errors.append(misread + (" OUT is left as it was." if spared else ""))
+        if self._done and not spared:
+            output.commit()
+        else:
+            summary.counts.clear()
+
+    def _items(self, walk: Walk, output: Output, summary: Summary) -> Iterator[Item | Outcome]:
+        for stop in walk.stops():
+            try:
+                yield stop if isinstance(stop, Outcome) else self._item(stop, walk, output)
+            except InputError as error:
+                assert isinstance(stop, Stop)
+                yield from self._failed(stop, f"{stop.file.path}, {stop.image}: {error}", output, summary)
+
+    def _item(self, stop: Stop, walk: Walk, output: Output) -> Item | Outcome:
+        entry, kind = stop.entry, FORMATS[stop.entry.format]
+        names_images = entry.converted and not kind.per_image and not kind.file_name.endswith(".json")
+        if names_images and _ONLY_IN_JSON.search(entry.image):
+            raise InputError(f"{kind.name} cannot hold this image's name: rename it")
+        data = self.index.read(stop.image)
+        entry.digest = hashlib.sha256(data).hexdigest()
+        text = self._text or ("trusted" if stop.page.by_a_person else "hint")
+        options = self._options.model_copy(update={"text": text})
+        if outcome := output.corrected_for(entry, options, walk.files, stop.original, stop.page):
+            return replace(outcome, data=data)
+        boxes = self._others.after(stop.page.boxes(), stop.image)
+        key = key_of(entry.digest, boxes, options, self._version, _APPLIED_LATER)
+        if self._settings.report:  # which shows the agent's steps if it has them, but is no reason to redo an image
+            options = options.model_copy(update={"details": True})
+        return Item(stop, boxes, options, key, data)
+
+    def _failed(self, stop: Stop, error: str, output: Output, summary: Summary) -> Iterator[Outcome]:
+        entry, whole_set = stop.entry, not FORMATS[stop.entry.format].per_image
+        if last := output.last_of(entry.image, entry.file):
+            summary.errors.append(f"{error} (its last result stays)")
+            yield output.carried(last, entry, stop.original, stop.page)
+        elif whole_set and not entry.converted:
+            summary.errors.append(f"{error} (its labels are copied to {entry.output} unrefined)")
+            yield Outcome(entry, None, stop.original, stop.page)
+        else:
+            summary.errors.append(error + (f" (it is left out of {entry.output})" if whole_set else ""))
+
+    def _outcomes(
+        self,
+        items: Iterable[Item | Outcome],
+        backend: Backend,
+        journal: ResultStore,
+        output: Output,
+        on_image: Callable[[], object],
+    ) -> Iterator[Outcome]:
+        def start(item: Item | Outcome) -> Item | Outcome:
+            if isinstance(item, Item):
+                item.work = journal.get(item.key) or backend.submit(item.data, item.boxes, item.options)
+            return item
+
+        ahead = backend.images_ahead if isinstance(backend, Refiner) else _IMAGES_AHEAD
+        for item in run_ahead(map(start, items), ahead, lambda item: max(len(item.data) // _BYTES_FOR_AN_IMAGE, 1)):
+            if isinstance(item, Item):
+                try:
+                    item = self._finish(item, journal, output)
+                except InputError as error:
+                    assert isinstance(item, Item)
+                    path = self.index.root / item.stop.image
+                    yield from self._failed(item.stop, f"{path}: {error}", output, self.summary)
+                    on_image()
+                    continue
+            if item.data:
+                self._done += 1
+                on_image()
+            yield item
+
+    def _finish(self, item: Item, journal: ResultStore, output: Output) -> Outcome:
+        stop, entry, work = item.stop, item.stop.entry, item.work
+        assert work
+        result = decide(work, item.options) if isinstance(work, Result) else work.result()
+        if result.model_version != self._version:
+            raise ServerError(
+                f"the service's models changed from {self._version} to {result.model_version}; run the job again"
+            )
+        for size in (stop.page.size, *self._others.sizes.get(stop.image, ())):
+            check_size(size, result)
+        record = Record(
+            key=item.key, image=logged_name(entry.image), options=item.options, boxes=item.boxes, result=result
+        )
+        last = output.last_of(entry.image, entry.file)
+        if last and last.digest != entry.digest and not self._overwrite:
+            check_not_resized(output.earlier.record(last), record)
+        self._diagnosis.add(record)
+        if self._settings.only_reliable:
+            ignore_unreliable(result)
+        line = record.line()
+        if isinstance(work, Result):
+            self.summary.counts["reused"] += 1
+        else:
+            journal.add(line)
+        self.summary.read_as.add(stop.file.format.name)
+        entry.left_out = result.quality < self._settings.min_quality
+        return Outcome(entry, record, stop.original, stop.page, line=line, data=item.data)

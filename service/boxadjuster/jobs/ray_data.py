@@ -1,7 +1,7 @@
 """Fills a job's journal from a Ray cluster. The job then writes its files as it would after any interruption."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import copy
 from itertools import islice
 from pathlib import Path
@@ -10,13 +10,12 @@ from typing import Any
 import ray
 
 from boxadjuster.datasets.images import ImageIndex
-from boxadjuster.jobs.job import Job
-from boxadjuster.jobs.summary import Summary
+from boxadjuster.jobs.job import Item
 from boxadjuster.models.repository import ModelError
 from boxadjuster.refinement.refiner import Refiner
 from boxadjuster_client import BoxAdjusterError, InputError, Options
 from boxadjuster_client.schemas import BOXES
-from boxadjuster_client.store import Record
+from boxadjuster_client.store import Record, ResultStore
 
 _IMAGES_IN_A_WAVE = 50_000
 _IMAGES_IN_A_BLOCK = 32
@@ -53,7 +52,15 @@ class _Worker:
 
 
 def fill_journal(
-    job: Job, version: str, address: str, models: Path | None, triton: str | None, on_image: Callable[[], object]
+    items: Iterable[Item],
+    journal: ResultStore,
+    version: str,
+    *,
+    index: ImageIndex,
+    address: str,
+    models: Path | None,
+    triton: str | None,
+    on_image: Callable[[], object],
 ) -> None:
     """Every node must see the images, and the model repository if there is one, at the same paths."""
     try:
@@ -62,35 +69,33 @@ def fill_journal(
         raise BoxAdjusterError(f"cannot join the Ray cluster at {address}: {error}") from None
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
-    cores, images = max(int(ray.cluster_resources().get("CPU", 1)), 1), copy(job.index)
+    cores, images = max(int(ray.cluster_resources().get("CPU", 1)), 1), copy(index)
     images.root = images.root.resolve()
     try:
-        with job.journal() as journal:
-            rows = (
-                {
-                    "key": item.key,
-                    "image": item.image,
-                    "boxes": BOXES.dump_json(item.boxes).decode(),
-                    "options": item.options.model_dump_json(),
-                    "version": version,
-                }
-                for item in job.items(version, Summary())
-                if item.key not in journal
+        rows = (
+            {
+                "key": item.key,
+                "image": item.stop.image,
+                "boxes": BOXES.dump_json(item.boxes).decode(),
+                "options": item.options.model_dump_json(),
+                "version": version,
+            }
+            for item in items
+        )
+        while wave := list(islice(rows, _IMAGES_IN_A_WAVE)):
+            blocks = -(-len(wave) // _IMAGES_IN_A_BLOCK)
+            refined = ray.data.from_items(wave, override_num_blocks=blocks).map_batches(
+                _Worker,
+                fn_constructor_args=(images, models and models.resolve(), triton),
+                batch_size=None,
+                compute=ray.data.ActorPoolStrategy(
+                    min_size=1, max_size=min(cores, blocks), initial_size=min(cores, blocks)
+                ),
+                num_cpus=1,
             )
-            while wave := list(islice(rows, _IMAGES_IN_A_WAVE)):
-                blocks = -(-len(wave) // _IMAGES_IN_A_BLOCK)
-                refined = ray.data.from_items(wave, override_num_blocks=blocks).map_batches(
-                    _Worker,
-                    fn_constructor_args=(images, models and models.resolve(), triton),
-                    batch_size=None,
-                    compute=ray.data.ActorPoolStrategy(
-                        min_size=1, max_size=min(cores, blocks), initial_size=min(cores, blocks)
-                    ),
-                    num_cpus=1,
-                )
-                for row in refined.iter_rows():
-                    journal.add(row["line"])
-                    on_image()
+            for row in refined.iter_rows():
+                journal.add(row["line"])
+                on_image()
     except ray.exceptions.RayError as error:
         raise BoxAdjusterError(f"a Ray worker failed: {str(error).strip().splitlines()[-1]}") from None
     finally:

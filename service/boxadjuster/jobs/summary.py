@@ -1,17 +1,25 @@
 """What a job did, in counts and in words."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from boxadjuster_client import Result
-from boxadjuster_client.formats import Format
+from boxadjuster.jobs.crop_notes import crop_notes
+from boxadjuster_client import RefinedBox
+from boxadjuster_client.formats import FORMATS, Format
+
+if TYPE_CHECKING:
+    from boxadjuster.jobs.log import Entry
+    from boxadjuster_client.store import Record
 
 _NAMES_SHOWN = 8
 _OUTCOMES = {
     "moved": "moved",
     "split": "from splits",
     "joined": "from joins",
+    "found": "found",
     "unchanged": "unchanged",
     "passed": "given as ###",
     "unusable": "unusable",
@@ -23,16 +31,31 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
+def is_written(box: RefinedBox) -> bool:
+    for x, y in box.points:
+        if not (-1e9 < x < 1e9 and -1e9 < y < 1e9):
+            return False
+    return box.verdict != "drop" and bool(box.points)
+
+
 @dataclass
 class Summary:
+    """`counts` describes the label files in OUT, with what they hold from earlier runs."""
+
     counts: Counter[str] = field(default_factory=Counter)
     errors: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # about the data set as a whole
     without_image: list[str] = field(default_factory=list)
     without_labels: list[str] = field(default_factory=list)
     low_quality: list[str] = field(default_factory=list)
+    carried: list[str] = field(default_factory=list)  # images whose results are an earlier run's
+    removed: list[str] = field(default_factory=list)  # images that have left the inputs, and so OUT
+    edited: list[str] = field(default_factory=list)  # files in OUT that somebody changed
+    left_over: list[str] = field(default_factory=list)  # files in OUT that are out of date
     read_as: set[str] = field(default_factory=set)
     written_as: set[Format] = field(default_factory=set)
     gain: float = 0
+    find: bool = True
     out: Path | None = None
     log: Path | None = None
     crops: Path | None = None
@@ -40,51 +63,90 @@ class Summary:
 
     def __str__(self) -> str:
         lines = [*self.lines(), f"Labels are in {self.out}, and every box's details in {self.log}."]
-        lines += [f"{self.counts['crops']:,} word crops are in {self.crops}."] if self.crops else []
+        if self.crops:
+            lines += [f"{self.counts['crops']:,} word crops are in {self.crops}.", *crop_notes(self.counts)]
         lines += [f"Open {self.report} to see each box before and after."] if self.report else []
         return "\n".join(map(printable, lines))
 
-    def add(self, result: Result, inputs: int) -> None:
-        self.counts.update(images=1, inputs=inputs)
-        for box in result.boxes:
-            changed = bool(box.given_text) and box.verdict == "keep" and box.text != box.given_text
-            self.counts.update(
-                [box.verdict, box.outcome, *[f"{box.text_mode} changed"] * changed, *["foreign"] * box.foreign]
-            )
-            self.counts.update(["reliable"] * (box.text_reliable and box.verdict == "keep"))
-            self.counts.update([box.text_mode] * (bool(box.given_text) and box.outcome != "passed"))
+    def add(self, entry: "Entry", record: "Record") -> None:
+        n = self.counts
+        n.update(images=1, inputs=len(record.boxes), corrected=int(entry.corrected))
+        if entry.left_out:
+            self.low_quality += [] if entry.corrected else [entry.image]
+            return
+        self.written_as.add(FORMATS[entry.format])
+        n.update([entry.part] if entry.part else [])
+        keys: list[str] = []
+        for box in record.result.boxes:
+            keys.append(box.verdict if box.verdict == "drop" or is_written(box) else "unwritten")
+            if box.verdict != "drop" or box.outcome != "found":
+                keys.append(box.outcome)
+            if box.verdict == "keep" and box.text_reliable:
+                keys.append("reliable")
+            if box.foreign:
+                keys.append("foreign")
+            if box.given_text and box.outcome != "passed" and not entry.corrected:
+                keys.append(box.text_mode)
+                if box.verdict == "keep" and box.text != box.given_text:
+                    keys.append(f"{box.text_mode} changed")
+                if box.contradicted:
+                    keys.append(f"{box.text_mode} contradicted")
             self.gain += box.confidence - box.confidence_before
+        n.update(keys)
 
     def lines(self) -> list[str]:
+        return [*self._results(), *self._texts(), *self.warnings, *self._background(), *self._names()]
+
+    def _results(self) -> Iterator[str]:
         n = self.counts
-        boxes = n["keep"] + n["ignore"] + n["drop"]
         read, written = (" and ".join(sorted(names)) for names in (self.read_as, {f.name for f in self.written_as}))
-        lines = [
-            f"{n['images']:,} images with {n['inputs']:,} boxes, read as {read}, written as {written}.",
+        formats = (f", read as {read}" if read else "") + (f", written as {written}" if written else "")
+        yield f"{n['images']:,} images with {n['inputs']:,} boxes{formats}."
+        yield (
             f"Verdicts: {n['keep']:,} keep ({n['reliable']:,} with reliable text), {n['ignore']:,} ignore,"
-            f" {n['drop']:,} drop.",
-            f"Boxes: {', '.join(f'{n[key]:,} {words}' for key, words in _OUTCOMES.items() if n[key]) or 'none'}."
-            f" Mean confidence {self.gain / max(boxes, 1):+.3f}.",
-        ]
-        for mode, whose, other in (("trusted", "a spotter's", "hint"), ("hint", "a person's", "trusted")):
-            if n[mode]:
-                changed = f"{n[mode + ' changed']:,} of {n[mode]:,} texts changed"
-                lines.append(f"Text mode {mode}: {changed}. If they are {whose}, use --text {other}.")
+            f" {n['drop']:,} drop."
+        )
+        outcomes = ", ".join(f"{n[key]:,} {words}" for key, words in _OUTCOMES.items() if n[key]) or "none"
+        yield f"Boxes: {outcomes}. Mean confidence {self.gain / max(n['keep'] + n['ignore'] + n['drop'], 1):+.3f}."
+        if n["unwritten"]:
+            yield f"{n['unwritten']:,} boxes have coordinates that no file can hold, and are only in the log."
+        if n["train"] or n["val"]:
+            yield f"{n['train']:,} images are in train, and {n['val']:,} in val."
         if n["reused"]:
-            lines.append(f"{n['reused']:,} images were already done, and were taken from the log.")
-        if n["foreign"] > boxes / 50:
-            lines.append(
-                f"{n['foreign']:,} boxes are in a script that no installed recognizer reads,"
-                " so another recognizer is needed: run `boxadjuster models add pp-ocrv6`."
-            )
+            yield f"{n['reused']:,} images were already done, and were taken from the log."
+        if n["corrected"]:
+            yield f"{n['corrected']:,} images are as a person corrected them."
+
+    def _texts(self) -> Iterator[str]:
+        n = self.counts
+        for mode, advice in (
+            ("trusted", " If they are a spotter's, use --text hint."),
+            ("check", ""),
+            ("hint", " If they are a person's, use --text trusted."),
+        ):
+            if n[mode]:
+                doubted = f"; {n[mode + ' contradicted']:,} are contradicted by the image, and not reliable"
+                changed = f"{n[mode + ' changed']:,} of {n[mode]:,} texts changed"
+                yield f"Text mode {mode}: {changed}{doubted if mode != 'hint' else ''}.{advice}"
+
+    def _background(self) -> Iterator[str]:
+        n = self.counts
+        if not self.find:
+            yield "Text that LABELS misses will be learnt as background: --find looks for it."
         for name in sorted(kind.name for kind in self.written_as if not kind.ignore_mark and n["ignore"]):
-            lines.append(f"{name} cannot mark boxes to ignore: {n['ignore']:,} are left out, and count as background.")
+            fate = "painted out in OUT/images" if name == "doctr" else "left out, and count as background"
+            yield f"{name} cannot mark boxes to ignore: {n['ignore']:,} are {fate}."
+
+    def _names(self) -> Iterator[str]:
         for what, names in (
-            ("Labels with no image, left out", self.without_image),
+            ("Labels with no image, not refined", self.without_image),
             ("Images with no labels", self.without_labels),
             ("Images under --min-quality, left out", self.low_quality),
+            ("Images that keep an earlier run's labels", self.carried),
+            ("Images no longer in the inputs, whose labels are removed", self.removed),
+            ("Files that somebody changed, left as they are (see --overwrite)", self.edited),
+            ("Left from earlier runs, and not brought up to date", self.left_over),
         ):
             if names:
                 more = ", ..." if len(names) > _NAMES_SHOWN else ""
-                lines.append(f"{what}: {len(names):,} ({', '.join(names[:_NAMES_SHOWN])}{more})")
-        return lines
+                yield f"{what}: {len(names):,} ({', '.join(names[:_NAMES_SHOWN])}{more})"

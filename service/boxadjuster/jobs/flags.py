@@ -1,0 +1,65 @@
+"""Gives the rows of our own label files their `text_reliable` back, where the format has no place for it."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from boxadjuster.datasets.destination import Layout
+from boxadjuster.datasets.guard import Ledger
+from boxadjuster.jobs.rows import ByImage, Comparison
+from boxadjuster.jobs.upgrade import Place, lines_of
+from boxadjuster_client import Result
+from boxadjuster_client.formats import LabelFile, Page
+from boxadjuster_client.store import Record
+
+
+class _Source:
+    """An OUT that is now an input."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.ledger, self._log = Ledger(layout.folder, layout.home), layout.log
+        self.records = ByImage(self._result)
+        for place, line in lines_of(layout.log):
+            with suppress(ValueError, KeyError):
+                self.records.add(json.loads(line.partition(b',"options":')[0] + b"}")["image"], place)
+
+    def _result(self, place: Place) -> Result:
+        with self._log.open("rb") as file:
+            file.seek(place[0])
+            return Record.model_validate_json(file.read(place[1])).result
+
+
+class Flags:
+    """For the label files at or under `labels`, which may be an OUT, a folder in one, or a file in one."""
+
+    def __init__(self, labels: Path) -> None:
+        self._sources: list[_Source] = []
+        labels = labels.absolute()
+        nearest = (labels, labels.parent) if labels.is_file() else (labels,)
+        for layout in map(Layout, (labels, *labels.parents)):
+            # Without a ledger to say otherwise, a log further up may be that of a run on these very files.
+            if layout.log.is_file() and (layout.home.exists() or layout.out in nearest):
+                self._sources.append(_Source(layout))
+
+    def restore(self, file: LabelFile, pages: list[Page]) -> None:
+        for source in self._sources:
+            name = source.ledger.name_of(file.path)
+            if source.ledger.written and name not in source.ledger.written:
+                continue
+            untouched = source.ledger.state(name) == "ours"
+            for page in pages:
+                if any(row.reliable is None and row.text and not row.ignore for row in page.regions):
+                    with suppress(ValidationError):
+                        found = source.records.find(page, file.format)
+                        _restore(page, found and found[1], untouched)
+            return
+
+
+def _restore(page: Page, comparison: Comparison | None, untouched: bool) -> None:
+    """A row that is not in the log is a person's, unless the whole file is an earlier run's."""
+    pairs = zip(comparison.rows, comparison.unchanged, strict=True) if comparison else ((r, None) for r in page.regions)
+    for row, box in pairs:
+        if row.reliable is None and row.text and not row.ignore and (box or untouched):
+            row.reliable = bool(box and box.text_reliable)
