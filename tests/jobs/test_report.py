@@ -1,12 +1,14 @@
 import random
+import re
+import shutil
 from collections import Counter
 
 import pytest
 from PIL import Image
 
 from boxadjuster import refine_dataset
-from boxadjuster.datasets.images import ImageIndex
-from boxadjuster.jobs.log import read_log
+from boxadjuster.datasets.guard import Files, Guard
+from boxadjuster.jobs.log import Entry, Indexes, Logged, read_log
 from boxadjuster.jobs.report import page as report
 from boxadjuster.refinement.verdicts import decide
 from boxadjuster_client import Box, Options, RefinedBox, Result
@@ -51,14 +53,14 @@ def in_label_files(out):
 
 def report_on(images, results, **options):
     """A report on made-up results for a.png."""
-    log, path = images.parent / "log.jsonl", images.parent / "r #1.html"
-    records = (
-        Record(key="k", image="a.png", options=Options(), boxes=[Box(points=MARKET)], result=result)
-        for result in results
-    )
-    log.write_text("".join(record.line() for record in records), "utf-8")
-    report.write_report(log, ImageIndex(images), path, **options)
-    return path.as_uri()
+    out = images.parent
+    with Guard(out, out / ".home", False) as guard:
+        with report.report_writer(Files(guard, "report"), out / "r #1.html", **options) as add:
+            for result in results:
+                record = Record(key="k", image="a.png", options=Options(), boxes=[Box(points=MARKET)], result=result)
+                add(Logged(Entry("a.png"), record, Indexes(str(images))))
+        guard.commit({})
+    return (out / "r #1.html").as_uri()
 
 
 def result_of(*boxes):
@@ -82,7 +84,7 @@ def test_filters_and_the_page_survive_back_and_reload(page, examples):
     page.fill("#search", "signs_")
     page.fill("#keep_above", "0.8")
     page.mouse.wheel(0, 3000)
-    page.wait_for_function("scrollY > 1000")
+    page.wait_for_function("() => scrollY > 1000")
     page.click("#next")
     assert page.evaluate("scrollY") == 0
     second = page.inner_text("body")
@@ -92,9 +94,28 @@ def test_filters_and_the_page_survive_back_and_reload(page, examples):
     page.locator("article > a").nth(40).click()
     page.go_back()
     assert page.inner_text("body") == second
-    page.wait_for_function("scrollY > 1000")
+    page.wait_for_function("() => scrollY > 1000")
     page.go_back()
     assert page.inner_text("#position").startswith("1\u201360") and page.input_value("#verdict") == "any"
+
+
+@pytest.mark.parametrize("options", [{}, {"only_reliable": True}])
+def test_the_copied_flags_give_label_files_with_the_counts_shown(page, examples, refiner, tmp_path, options):
+    out = shutil.copytree(examples, tmp_path / "out")
+    job = EXAMPLES / "images", EXAMPLES / "boxes", out
+    refine_dataset(*job, refiner=refiner, report=out / "r.html", **options)
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.goto((out / "r.html").as_uri())
+    qualities = sorted(record.result.quality for record in read_log(out / "boxadjuster-log.jsonl"))
+    for name, value in {"keep_above": 0.85, "reliable_above": 0.6, "min_quality": qualities[2]}.items():
+        page.fill(f"#{name}-number", str(value))
+    promised = counts(page, "count")
+    page.click("#copy")
+    flags = re.findall(r"--(\S+) (\S+)", page.evaluate("navigator.clipboard.readText()"))
+    limits = {name.replace("-", "_"): float(value) for name, value in flags}
+    refine_dataset(*job, refiner=refiner, report=out / "r.html", **options, **limits)
+    page.goto((out / "r.html").as_uri())
+    assert promised == in_label_files(out) == counts(page, "total") and promised["images"] == 2
 
 
 def test_ignored_boxes_that_a_format_cannot_mark_count_as_left_out(page, folders):

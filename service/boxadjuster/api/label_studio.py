@@ -61,8 +61,7 @@ def _note(request: Request, error: Exception, task: int | None = None) -> None:
 def _join(runtime: Runtime, body: SetupRequest) -> None:
     """Tries the address and the token. A backend just connected, which has no version yet, takes over pre-labeling.
 
-    Label Studio leaves that with whatever was imported first. Its list of backends would call this route again,
-    so they are read from the list of model versions.
+    Label Studio leaves that with whatever was imported first.
     """
     studio = _studio(runtime)
     if body.config and "<Image" in body.config:  # a new project is connected before it has a config
@@ -70,9 +69,9 @@ def _join(runtime: Runtime, body: SetupRequest) -> None:
     if not body.project:
         studio.call("GET", "api/projects/", params={"page_size": 1})
         return
-    project = f"api/projects/{body.project.partition('.')[0]}/"
-    versions = studio.call("GET", f"{project}model-versions/", params={"extended": True, "include_live_models": True})
-    for backend in versions["live"] or ():
+    number = int(body.project.partition(".")[0])
+    project = f"api/projects/{number}/"
+    for backend in studio.backends(number):
         if not backend["model_version"] and studio.call("GET", project)["model_version"] != OURS:
             studio.call("PATCH", project, json={"model_version": backend["title"]})
 

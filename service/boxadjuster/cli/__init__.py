@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from boxadjuster.cli import adapt, measure, models, refine, serve, train
+from boxadjuster.cli import adapt, label_studio, measure, models, refine, serve, train
 from boxadjuster.cli.common import complain
 from boxadjuster_client import BoxAdjusterError
 
@@ -22,6 +22,7 @@ app = typer.Typer(
 for command in (refine.refine, adapt.adapt, serve.serve, measure.evaluate, measure.bench, train.synth, train.train):
     app.command()(command)
 app.add_typer(models.app, name="models")
+app.add_typer(label_studio.app, name="label-studio")
 
 
 def main() -> None:

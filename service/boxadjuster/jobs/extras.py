@@ -6,6 +6,7 @@ from boxadjuster.datasets.destination import Layout
 from boxadjuster.datasets.guard import Files, Guard
 from boxadjuster.jobs.crops import LISTS, CropSettings, crop_writer
 from boxadjuster.jobs.log import Entry, Indexes, Logged, read_log
+from boxadjuster.jobs.report import report_writer
 from boxadjuster.jobs.run import Settings
 from boxadjuster.jobs.summary import Summary
 from boxadjuster_client.formats import FORMATS
@@ -35,24 +36,24 @@ class Extras:
                 for part in settings.parts:
                     writer = crop_writer(files, layout.crops_of(part), options, summary.counts)
                     crops[part] = stack.enter_context(writer)
+            report = None
+            if settings.report:
+                summary.report = layout.folder / settings.report
+                groups.append(files := Files(guard, f"report {settings.report}"))
+                writer = report_writer(
+                    files,
+                    summary.report,
+                    min_quality=settings.min_quality,
+                    only_reliable=settings.only_reliable,
+                    marks_ignored=all(FORMATS[entry.format].ignore_mark for entry in entries if entry.format),
+                )
+                report = stack.enter_context(writer)
             for entry, record in zip(entries, read_log(log), strict=True) if groups else ():
                 logged = Logged(entry, record, indexes)
                 if entry.part in crops:
                     crops[entry.part](logged)
-        if settings.report:
-            from boxadjuster.jobs.report import write_report
-
-            summary.report = layout.folder / settings.report
-            groups.append(files := Files(guard, f"report {settings.report}"))
-            write_report(
-                log,
-                indexes(""),
-                summary.report,
-                files.binary,
-                min_quality=settings.min_quality,
-                only_reliable=settings.only_reliable,
-                marks_ignored=all(FORMATS[entry.format].ignore_mark for entry in entries if entry.format),
-            )
+                if report:
+                    report(logged)
         for files in groups:
             files.remove_the_rest()
         made_from = guard.notes.get("extras", {}) | {files.group: digest for files in groups}

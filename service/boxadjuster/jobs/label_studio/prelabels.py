@@ -5,6 +5,7 @@ from typing import Any
 
 from boxadjuster.jobs.doubts import doubts
 from boxadjuster.jobs.label_studio.project import Config
+from boxadjuster.jobs.summary import is_written
 from boxadjuster_client import RefinedBox
 from boxadjuster_client.formats import Region
 from boxadjuster_client.formats.label_studio_regions import IGNORE_CLASS, write_region
@@ -13,7 +14,7 @@ CHECK_CLASS = "Check"
 
 
 def is_shown(box: RefinedBox) -> bool:
-    return box.verdict != "drop" and len(box.points) > 2 and all(abs(v) < 1e9 for point in box.points for v in point)
+    return is_written(box) and len(box.points) > 2
 
 
 def prelabel(

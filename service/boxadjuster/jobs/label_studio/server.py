@@ -6,12 +6,15 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from itertools import count
 from typing import Any, Self
+from urllib.parse import quote
 
 import httpx
 
 from boxadjuster_client import AuthenticationError, InputError, ServerError, UnavailableError
 
 _PAGE = 200
+ANNOTATED = {"filter": "filter:tasks:total_annotations", "operator": "greater", "type": "Number", "value": 0}
+DRAFTED = {"filter": "filter:tasks:draft_exists", "operator": "equal", "type": "Boolean", "value": True}
 
 
 class _AccessToken(httpx.Auth):
@@ -106,9 +109,17 @@ class Studio:
             reply.read()
             return _json(reply)
 
-    def tasks(self, project: int, *fields: str, annotated: bool = False) -> Iterator[dict[str, Any]]:
-        having = {"filter": "filter:tasks:total_annotations", "operator": "greater", "type": "Number", "value": 0}
-        query = {"ordering": ["tasks:id"], "filters": {"conjunction": "and", "items": [having] * annotated}}
+    def link_to(self, upload: str) -> str:
+        """Without the host, which a person's browser may know by another name."""
+        return f"{self._http.base_url.path}data/{quote(upload)}"
+
+    def backends(self, project: int) -> list[dict[str, Any]]:
+        """From the list of model versions, since asking for the list of backends makes Label Studio call each."""
+        params = {"extended": True, "include_live_models": True}
+        return list(self.call("GET", f"api/projects/{project}/model-versions/", params=params)["live"] or ())
+
+    def tasks(self, project: int, *fields: str, only: dict[str, Any] | None = None) -> Iterator[dict[str, Any]]:
+        query = {"ordering": ["tasks:id"], "filters": {"conjunction": "and", "items": [only] if only else []}}
         params = {"project": project, "page_size": _PAGE, "query": json.dumps(query), "include": ",".join(fields)}
         params |= {"resolve_uri": False, "fields": "all" if "annotations" in fields else "task_only"}
         for page in count(1):

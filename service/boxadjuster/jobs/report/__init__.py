@@ -1,5 +1,5 @@
 """The HTML report on a job."""
 
-from boxadjuster.jobs.report.page import write_report
+from boxadjuster.jobs.report.page import report_writer
 
-__all__ = ["write_report"]
+__all__ = ["report_writer"]

@@ -20,9 +20,11 @@ document.querySelectorAll("script.facts").forEach((script, block) => parsed(scri
 const detailsOfImage = image => (detailBlocks[image.block] ??= parsed(detailScripts[image.block]))[image.row];
 const detailsOfBox = box => detailsOfImage(box.image).boxes[box.number];
 
+const isUsed = (image, minQuality) => image.corrected ? !image.left_out : image.quality >= minQuality;
+
 // What becomes of a box in the label files: its verdict, or why it is not there.
 function fate(box, verdict, minQuality) {
-  if (box.image.quality < minQuality && !box.image.corrected) return "low";
+  if (!isUsed(box.image, minQuality)) return "low";
   if (verdict === "drop") return "drop";
   if (!box.writable) return "unwritable";
   if (verdict === "keep") return "keep";
@@ -36,6 +38,6 @@ function count(state, minQuality) {
     counts[kind]++;
     if (kind === "keep" && box[state].reliable) counts.reliable++;
   }
-  counts.images = images.filter(image => image.quality >= minQuality || image.corrected).length;
+  counts.images = images.filter(image => isUsed(image, minQuality)).length;
   return counts;
 }

@@ -10,7 +10,7 @@ const flag = name => "--" + name.replace("_", "-");
 const written = count("logged", run.limits.min_quality);
 const TOTALS = {
   images: "images in the label files", keep: "labels kept", reliable: "with reliable text", ignore: "marked to ignore", drop: "dropped",
-  low: "boxes left out by --min-quality", unmarked: "left out: the format cannot ignore", unwritable: "left out: no coordinates",
+  low: "boxes left out with their images", unmarked: "left out: the format cannot ignore", unwritable: "left out: no coordinates",
 };
 const worthShowing = (name, counts) => ["images", "keep", "reliable", "ignore", "drop"].includes(name) || counts[name] || written[name];
 
@@ -47,7 +47,7 @@ function applyThresholds(limits) {
   const asRun = ["keep_above", "drop_below", "reliable_above"].every(name => limits[name] === run.limits[name]);
   for (const box of boxes) {
     box.now = asRun || box.fixed ? box.logged : decide(box, limits);
-    if (run.only_reliable && box.now.verdict === "keep" && !box.now.reliable) box.now = { verdict: "ignore", reliable: false };
+    if (run.only_reliable && box.now !== box.logged && box.now.verdict === "keep" && !box.now.reliable) box.now = { verdict: "ignore", reliable: false };
   }
   for (const [name, { bars, mark, inputs }] of Object.entries(SLIDERS)) {
     bars.forEach((bar, bin) => bar.classList.toggle("under", (bin + 0.5) / BINS < limits[name]));

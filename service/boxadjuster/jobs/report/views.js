@@ -48,7 +48,7 @@ function leadTo(anchor, changes) {
 }
 
 const NOT_WRITTEN = {
-  ignore: "marked to ignore", drop: "left out", low: "left out with its image, by --min-quality",
+  ignore: "marked to ignore", drop: "left out", low: "left out with its image",
   unmarked: "left out, as the format cannot mark a box to ignore", unwritable: "left out, as it has no usable coordinates",
 };
 const isReliable = ({ verdict, reliable }) => verdict === "keep" && reliable;
@@ -65,7 +65,7 @@ function numbersOf(box) {
 function card(box) {
   const { doubts = [], reason, sources } = detailsOfBox(box), area = areaOf(box, 0.3);
   const held = fate(box, box.verdict, run.limits.min_quality), place = { image: String(box.image.number), box: String(box.number) };
-  const done = box.image.corrected ? "corrected by a person" : box.verdict === "keep" ? reason : box.fixed ? "" : box.outcome;
+  const done = box.verdict === "keep" ? reason : box.fixed ? "" : box.outcome;
   const confidence = box.fixed ? "" : `confidence ${sources.length ? box.confidence_before.toFixed(2) + " → " : ""}${box.confidence.toFixed(2)}`;
   return element("article", {},
     Object.assign(link(place, ...(sources.length ? [view(box.image, area, "input", ...inputOutlines(box))] : []),
@@ -83,7 +83,7 @@ function describe(image) {
   const size = test => number(image.boxes.filter(test).length), found = size(box => box.outcome === "found");
   return ["keep", "ignore", "drop"].map(verdict => `${size(box => box.now.verdict === verdict)} ${verdict}`).join(", ") +
     (found === "0" ? "" : `; ${found} found`) + ` · mean p_label ${image.p_label.toFixed(2)} · quality ${image.quality.toFixed(2)}` +
-    (image.corrected ? " · corrected by a person" : image.quality < state.min_quality ? " · left out by --min-quality" : "") +
+    (image.corrected ? " · corrected by a person" : "") + (isUsed(image, state.min_quality) ? "" : " · left out") +
     (detailsOfImage(image).problem ? ` · no picture: ${detailsOfImage(image).problem}` : "");
 }
 
@@ -96,7 +96,7 @@ function imageCard(image) {
 }
 
 const VERDICTS = { any: () => true, reliable: box => isReliable(box.now), unreliable: box => box.now.verdict === "keep" && !box.now.reliable, changed: isChanged };
-const doubtRank = box => box.fixed ? 2 : box.p_label;
+const doubtRank = box => box.outcome === "passed" ? 2 : box.p_label;
 const RANKS = {
   boxes: { doubt: doubtRank, sure: box => -box.p_label, gain: box => box.confidence_before - box.confidence },
   images: { doubt: image => image.p_label, sure: image => -image.p_label,
@@ -114,9 +114,8 @@ function matching() {
   const fits = box => (state.outcome === "any" || box.outcome === state.outcome) &&
     (!words || has(box.text) || has(box.given_text) || has(box.reading) || has(box.image.name));
   if (state.view === "images") return inOrder().filter(image => (state.outcome === "any" && has(image.name)) || image.boxes.some(fits));
-  const inFiles = box => box.image.corrected || box.image.quality >= state.min_quality;
   const judged = VERDICTS[state.verdict] ?? (box => box.now.verdict === state.verdict);
-  return inOrder().filter(box => judged(box) && fits(box) && (state.verdict === "any" || inFiles(box)));
+  return inOrder().filter(box => judged(box) && fits(box) && (state.verdict === "any" || isUsed(box.image, state.min_quality)));
 }
 
 function showList() {
