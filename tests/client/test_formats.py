@@ -10,7 +10,8 @@ from boxadjuster_client import LabelError, RefinedBox, Result, shapes
 from boxadjuster_client.formats import FORMATS, Page, Region, find_label_files
 from drawing import iou, rectangle
 
-WRITABLE = [name for name, kind in FORMATS.items() if not kind.written_as and name not in {"doctr", "label-studio-min"}]
+WITHOUT_TEXT = {"doctr", "dota", "yolo", "yolo-obb"}
+WRITABLE = [name for name, kind in FORMATS.items() if kind.writable and name not in {*WITHOUT_TEXT, "label-studio-min"}]
 QUAD, OTHER = rectangle(20, 10, 80, 30), rectangle(100, 50, 160, 80)
 MOVED = [(21, 12), (83, 9), (84, 31), (22, 33)]
 
@@ -42,7 +43,7 @@ def test_each_format_recognises_and_reads_what_it_writes(tmp_path, name):
     polygon = [(10, 60), (40, 55), (70, 60), (70, 80), (40, 75), (10, 80)]
     regions = [Region(QUAD, "EXIT"), Region(OTHER, "gone", ignore=True), Region(polygon, "arc")]
     file, (page,) = read(write(tmp_path, name, regions))
-    assert file.format.name == {"abcnet": "coco"}.get(name, name)
+    assert file.format.name == {"abcnet": "coco", "abcnet-lines": "coco"}.get(name, name)
     assert page.image.removesuffix(".jpg").endswith("a")
     assert [r.label for r in page.regions] == ["EXIT", "###", "arc"]
     assert all(iou(a.polygon, b.polygon) > 0.75 for a, b in zip(page.regions, regions, strict=True))

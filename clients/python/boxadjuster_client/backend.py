@@ -9,13 +9,19 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias, overload
 
+from boxadjuster_client.adapters import adapted
 from boxadjuster_client.errors import InputError
 from boxadjuster_client.flow import run_ahead
 from boxadjuster_client.schemas import Box, Options, Result, as_boxes, as_options
 from boxadjuster_client.store import Record, ResultStore, key_of
-from boxadjuster_client.uploads import ImageSource, encode
+from boxadjuster_client.uploads import ImageSource, displayed_size, encode
 
-Sample: TypeAlias = tuple[ImageSource, Iterable[Any]]
+Sample: TypeAlias = tuple[ImageSource, Any]
+
+
+def _request(image: ImageSource, boxes: Any, options: Options) -> tuple[bytes, list[Box], Options]:
+    data = encode(image)
+    return data, as_boxes(adapted(boxes, options.unit, lambda: displayed_size(data))), options
 
 
 class Backend(ABC):
@@ -38,12 +44,13 @@ class Backend(ABC):
     def _refine(self, image: bytes, boxes: list[Box], options: Options) -> Result:
         return self.submit(image, boxes, options).result()
 
-    def refine(self, image: ImageSource, boxes: Iterable[Any], options: Options | None = None, **fields: Any) -> Result:
+    def refine(self, image: ImageSource, boxes: Any, options: Options | None = None, **fields: Any) -> Result:
         """Refines the boxes of one image: a path, an encoded file, a PIL image, or an RGB or grey array.
 
-        Keyword arguments are `Options` fields, as in `unit="word"`.
+        `boxes` is a list of boxes, or what an OCR system returned for the image. Keyword arguments are `Options`
+        fields, as in `unit="word"`.
         """
-        return self._refine(encode(image), as_boxes(boxes), as_options(options, fields))
+        return self._refine(*_request(image, boxes, as_options(options, fields)))
 
     @overload
     def refine_many(
@@ -75,7 +82,7 @@ class Backend(ABC):
 
         def refine(sample: Sample, store: ResultStore | None) -> Result | InputError:
             try:
-                request = encode(sample[0]), as_boxes(sample[1]), settings
+                request = _request(sample[0], sample[1], settings)
                 return self._resumed(store, version, *request) if store else self._refine(*request)
             except InputError as error:
                 if return_errors:

@@ -4,11 +4,21 @@ Coordinates are float pixels on the image as displayed, clockwise from the text'
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
+from numbers import Real
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from boxadjuster_client.errors import invalid
@@ -29,12 +39,35 @@ def _as_pairs(points: Any) -> Any:
     points = points.tolist() if hasattr(points, "tolist") else points
     if not isinstance(points, list | tuple) or len(points) > 2 * MAX_POINTS:
         return points
+    points = [point.tolist() if hasattr(point, "tolist") else point for point in points]
     if len(points) % 2 == 0 and all(isinstance(value, int | float) for value in points):
         return list(zip(points[::2], points[1::2], strict=True))
     return [[math.nan if v is None else v for v in p] if isinstance(p, list) and None in p else p for p in points]
 
 
 Points = Annotated[list[Point], Field(max_length=MAX_POINTS), BeforeValidator(_as_pairs)]
+
+
+def _as_outline(points: Any) -> Any:
+    """Four bare numbers are the edges of an upright box."""
+    points = points.tolist() if hasattr(points, "tolist") else points
+    edges = isinstance(points, list | tuple) and len(points) == 4 and all(isinstance(v, Real) for v in points)
+    if edges and (points[2] < points[0] or points[3] < points[1]):
+        raise ValueError("four numbers are left, top, right and bottom, but these seem to hold a width and a height")
+    return points
+
+
+def _with_four_corners(points: list[Point]) -> list[Point]:
+    if len(points) != 2:
+        return points
+    (left, right), (top, bottom) = (sorted(axis) for axis in zip(*points, strict=True))
+    return [(left, top), (right, top), (right, bottom), (left, bottom)]
+
+
+# What other OCR systems call a box's fields.
+POINTS_KEYS = ("points", "box", "boxes", "polygon", "geometry")
+TEXT_KEYS = ("text", "txt", "transcription", "rec_text", "utf8_string", "value")
+_SCORE_KEYS = ("score", "confidence", "confident", "conf")
 
 
 class Box(BaseModel):
@@ -45,7 +78,9 @@ class Box(BaseModel):
         json_schema_extra={"examples": [{"points": [[10, 10], [90, 10], [90, 40], [10, 40]], "text": "EXIT"}]},
     )
 
-    points: Points = Field(description="A quad, or a polygon that runs along the top and back along the bottom")
+    points: Annotated[Points, BeforeValidator(_as_outline), AfterValidator(_with_four_corners)] = Field(
+        description="A quad, a polygon that runs along the top and back along the bottom, or two opposite corners"
+    )
     id: str | int | None = None
     text: str | None = Field(None, max_length=MAX_TEXT_LENGTH, description="'###' passes the box through untouched")
     score: float | None = Field(None, allow_inf_nan=False, description="The spotter's own confidence, from 0 to 1")
@@ -55,6 +90,28 @@ class Box(BaseModel):
         None, description="Which spotter drew it, if several did; each word gets one result"
     )
     text_reliable: bool | None = Field(None, description="False keeps `text` from being marked reliable")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _under_our_names(cls, box: Any) -> Any:
+        if not isinstance(box, Mapping) or box.keys() <= _BOX_FIELDS:
+            return box
+        box = dict(box)
+        take = box.get if "points" in box else box.pop  # beside our own names, other fields come back unchanged
+        if "bbox" in box and box.keys().isdisjoint(POINTS_KEYS):
+            raise ValueError("`bbox` may hold two corners or a corner and a size, so give the corners as `points`")
+        fitting: dict[tuple[str, ...], Callable[[Any], bool]] = {
+            POINTS_KEYS: lambda value: True,
+            TEXT_KEYS: lambda value: isinstance(value, str),
+            _SCORE_KEYS: lambda value: isinstance(value, Real) and 0 <= float(value) <= 1,
+        }
+        for (ours, *others), fits in fitting.items():
+            if ours not in box and (key := next((k for k in others if k in box and fits(box[k])), None)):
+                box[ours] = take(key)
+        return box
+
+
+_BOX_FIELDS = set(Box.model_fields)
 
 
 class Thresholds(BaseModel):
@@ -72,6 +129,7 @@ def matcher(pattern: str) -> Callable[[str], bool]:
     return validator.isinstance_python
 
 
+@lru_cache(64)
 def _as_pattern(pattern: str) -> str:
     try:
         SchemaValidator(core_schema.str_schema(pattern=pattern))
@@ -137,7 +195,20 @@ class Result(BaseModel):
     boxes: list[RefinedBox]
 
 
-BOXES: TypeAdapter[list[Box]] = TypeAdapter(Annotated[list[Box], Field(max_length=MAX_BOXES, fail_fast=True)])
+def _in_pixels(boxes: list[Box]) -> list[Box]:
+    def values() -> Iterator[float]:
+        return (value for box in boxes for point in box.points for value in point)
+
+    if all(-0.5 < value < 1.5 for value in values()) and len({value for value in values() if value % 1}) > 1:
+        raise ValueError(
+            "the coordinates are fractions of the image, not pixels: multiply them by its width and height"
+        )
+    return boxes
+
+
+BOXES: TypeAdapter[list[Box]] = TypeAdapter(
+    Annotated[list[Box], Field(max_length=MAX_BOXES, fail_fast=True), AfterValidator(_in_pixels)]
+)
 
 
 def as_boxes(boxes: Iterable[Any]) -> list[Box]:

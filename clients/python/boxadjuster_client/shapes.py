@@ -1,6 +1,9 @@
 """Converting between quads, polygons and Bezier curves."""
 
+import math
+from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,6 +12,9 @@ from numpy.typing import NDArray
 from boxadjuster_client.schemas import Point
 
 Array = NDArray[Any]
+
+_MOST_REVERSALS = 12
+_MOST_ANGLES = 128
 
 
 def as_points(array: Array) -> list[Point]:
@@ -25,16 +31,71 @@ def clockwise(points: Sequence[Point]) -> list[Point]:
     return list(points) if signed_area(points) >= 0 else [points[0], *points[:0:-1]]
 
 
-def crosses_itself(points: Sequence[Point]) -> bool:
-    def side(a: Point, b: Point, c: Point) -> float:
-        return (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
+def _side(a: Point, b: Point, c: Point) -> float:
+    return (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
 
-    edges = list(zip(points, [*points[1:], *points[:1]], strict=True))
-    return any(
-        side(a, b, c) * side(a, b, d) < 0 and side(c, d, a) * side(c, d, b) < 0
-        for i, (a, b) in enumerate(edges)
-        for c, d in edges[i + 2 :]
-    )
+
+def _crossing(points: Sequence[Point]) -> tuple[int, int] | None:
+    """Two edges that cross, by their first points. Edges that only touch do not.
+
+    Shamos and Hoey's sweep: edges that cross are neighbours in the sweep line's order at some time before they do.
+    """
+    if not all(math.isfinite(value) for point in points for value in point):
+        return None
+    ends = [sorted((tuple(a), tuple(b))) for a, b in zip(points, [*points[1:], *points[:1]], strict=True)]
+    edges: dict[int, Any] = {index: pair for index, pair in enumerate(ends) if pair[0] != pair[1]}
+    events = sorted((edge[1 - starts], starts, index) for index, edge in edges.items() for starts in (0, 1))
+    line: list[int] = []
+
+    def place(point: Point, towards: Point) -> int:
+        def above(index: int) -> float:
+            a, b = edges[index]
+            return -(_side(a, b, point) or _side(a, b, towards))
+
+        return bisect_left(line, 0.0, key=above)
+
+    for point, starts, index in events:
+        if starts:
+            line.insert(at := place(point, edges[index][1]), index)
+        else:
+            try:
+                at = line.index(index, place(point, point))
+            except ValueError:  # rounding errors
+                at = line.index(index)
+            del line[at]
+        for i, j in pairwise(line[max(at - 1, 0) : at + 1 + starts]):
+            (a, b), (c, d) = edges[i], edges[j]
+            if _side(a, b, c) * _side(a, b, d) < 0 and _side(c, d, a) * _side(c, d, b) < 0:
+                return min(i, j), max(i, j)
+    return None
+
+
+def crosses_itself(points: Sequence[Point]) -> bool:
+    return _crossing(points) is not None
+
+
+def untangled(points: Sequence[Point]) -> list[Point]:
+    """The same points with crossed stretches reversed; if a few reversals are not enough, their convex hull."""
+    points = list(points)
+    for _ in range(_MOST_REVERSALS):
+        if not (crossing := _crossing(points)):
+            return points
+        stretch = slice(crossing[0] + 1, crossing[1] + 1)
+        points[stretch] = points[stretch][::-1]
+    return hull(points)
+
+
+def hull(points: Sequence[Point]) -> list[Point]:
+    """Clockwise from the leftmost point."""
+    outline: list[Point] = []
+    for run in (ordered := sorted(set(points))), ordered[::-1]:
+        chain: list[Point] = []
+        for point in run:
+            while len(chain) > 1 and _side(chain[-2], chain[-1], point) <= 0:
+                chain.pop()
+            chain.append(point)
+        outline += chain[:-1]
+    return outline or ordered
 
 
 def bounds(points: Sequence[Point]) -> tuple[float, float, float, float]:
@@ -52,12 +113,18 @@ def turned_rectangle(origin: Point, width: float, height: float, degrees: float)
     return as_points(np.array(rectangle(0, 0, width, height)) @ [[cos, sin], [-sin, cos]] + origin)
 
 
+def turned_about_centre(left: float, top: float, right: float, bottom: float, degrees: float) -> list[Point]:
+    points = turned_rectangle((0, 0), right - left, bottom - top, degrees)
+    x0, y0 = (left + right - points[2][0]) / 2, (top + bottom - points[2][1]) / 2
+    return [(round(x + x0, 2), round(y + y0, 2)) for x, y in points]
+
+
 def enclosing_quad(points: Sequence[Point]) -> list[Point]:
     """A sound quad as it is; else the smallest rectangle along one of the edges, from the corner at the first point."""
     if len(points) == 4 and not crosses_itself(points):
         return clockwise(points)
     polygon = np.array(points, float)
-    edges = np.roll(polygon, -1, 0) - polygon
+    edges = (np.roll(polygon, -1, 0) - polygon)[:: len(points) // _MOST_ANGLES + 1]
     angles = np.r_[0, np.arctan2(edges[:, 1], edges[:, 0])]
     turns = np.array([[np.cos(angles), -np.sin(angles)], [np.sin(angles), np.cos(angles)]]).transpose(2, 0, 1)
     turned = polygon @ turns
@@ -87,6 +154,13 @@ def polygon_to_bezier(points: Sequence[Point]) -> list[Point]:
     polygon = np.array(points if len(points) > 4 else enclosing_quad(points), float)
     halves = polygon[: (len(polygon) + 1) // 2], polygon[(len(polygon) + 1) // 2 :]
     return as_points(np.concatenate([fit_bezier(half, travelled(half), through_ends=True) for half in halves]))
+
+
+def resampled(points: Sequence[Point], count: int) -> list[Point]:
+    """The same outline with `count` points, half of them on each long side."""
+    if len(points) == count:
+        return list(points)
+    return enclosing_quad(points) if count <= 4 else bezier_to_polygon(polygon_to_bezier(points), count // 2)
 
 
 def travelled(chain: Array) -> Array:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from boxadjuster_client import errors
 from boxadjuster_client.limits import MAX_UPLOAD_BYTES
@@ -21,6 +21,13 @@ def read_image_file(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise errors.InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def displayed_size(data: bytes) -> tuple[int, int]:
+    try:
+        return ImageOps.exif_transpose(Image.open(io.BytesIO(data))).size
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise errors.InputError(f"cannot read the image: {error}") from None
 
 
 def encode(image: ImageSource) -> bytes:

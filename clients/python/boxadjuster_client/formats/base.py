@@ -2,19 +2,28 @@
 
 import json
 import math
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path, PurePosixPath
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar, cast
 
 from pydantic import ValidationError
 
 from boxadjuster_client import shapes
+from boxadjuster_client.adapters import Size, from_columns
 from boxadjuster_client.errors import LabelError, invalid
-from boxadjuster_client.schemas import IGNORE, Box, Point, Result, Unit, as_boxes
+from boxadjuster_client.formats.names import telling_depths
+from boxadjuster_client.schemas import IGNORE, Box, Point, Result, TextMode, Unit, as_boxes
+
+MAX_DEPTH = 100
+TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep, which is the limit"
+SURROGATE = re.compile("[\ud800-\udfff]")
+
+_Document = TypeVar("_Document")
 
 
 @dataclass
@@ -28,6 +37,8 @@ class Region:
     reliable: bool | None = None  # known once refined, or from a file that we wrote
     raw: Any = None  # the format's own record, which carries the fields that we do not know
     moved: bool = True  # whether `points` differ from those in `raw`
+    position: int | None = None  # among its file's records, where these are not all regions
+    text_mode: TextMode | None = None
 
     @property
     def polygon(self) -> list[Point]:
@@ -44,12 +55,30 @@ class Region:
 
 def region(points: Any, text: Any = None, ignore: Any = False, raw: Any = None, **fields: Any) -> Region:
     """A region from values as a file has them, checked."""
+    for value in (text, fields.get("id")):
+        if isinstance(value, str) and (half := SURROGATE.search(value)):
+            raise ValueError(f"{value[:40]!a} holds {half[0]!a}, half of a surrogate pair, which is no character")
     box = Box(points=points, text=str(text) if isinstance(text, int | float) else text, **fields)
     words = box.text or ""
     ignored = bool(ignore) or words == IGNORE
     marked = raw.get("text_reliable") if isinstance(raw, dict) and not ignored else None
     reliable = marked if isinstance(marked, bool) else None
-    return Region(box.points, words, box.id, box.score, ignored, box.bezier, reliable, raw, False)
+    crossed = len(box.points) > 4 and not box.bezier and not ignored and shapes.crosses_itself(box.points)
+    outline = shapes.untangled(box.points) if crossed else box.points
+    return Region(outline, words, box.id, box.score, ignored, box.bezier, reliable, raw, crossed, None, box.text_mode)
+
+
+def spotted_regions(boxes: Iterable[Any]) -> list[Region]:
+    """From what an adapter gives."""
+    return [region(box.points, box.text, score=box.score) for box in map(Box.model_validate, boxes)]
+
+
+def predicted_regions(polygons: Any, texts: Any, scores: Any) -> list[Region]:
+    return spotted_regions(from_columns(polygons, texts, scores))
+
+
+def rescaled(old: tuple[float, float], point: Point, new: tuple[float, float]) -> Point:
+    return point[0] * new[0] / old[0], point[1] * new[1] / old[1]
 
 
 @dataclass
@@ -63,16 +92,39 @@ class Page:
     aliases: tuple[str, ...] = ()  # other names that the image may have
     raw: Any = None
     digest: str = ""  # SHA-256 of the image file, for formats that want it
+    passed: list[tuple[int, Any]] = field(default_factory=list)  # the records that are not text, with their positions
+    number: int | None = None  # its page in a TIFF or PDF, from 1
+    alone: bool = True  # its file has no other page of this image, so an image of one page is it, whatever `number` is
+    depth: int = 1  # how many of the last parts of `image` tell it from the others in its file
+    uploaded: str = ""  # the image's name after a server took spaces and signs out of it
+    to_pixels: Callable[[Point, Size], Point] | None = None  # while the coordinates are not yet the image's pixels
+    doubt: str = ""  # what a user should know about how this page was read
+    fault: str = ""  # why this page cannot be refined, though the others in its file can
 
     @property
     def by_a_person(self) -> bool:
         return self.annotated and all(r.score is None for r in self.regions)
 
+    def place(self, size: Size) -> None:
+        """Puts coordinates that are fractions, or on a turned page, into the pixels of an image of this size."""
+        if to_pixels := self.to_pixels:
+            for box in self.regions:
+                box.points = [(round(x, 2), round(y, 2)) for x, y in (to_pixels(point, size) for point in box.points)]
+            self.to_pixels, self.size = None, size
+
+    def records(self) -> Iterator[tuple[Region | None, Any]]:
+        """Each region with its record, and each passed record with None, in the file's order. New regions come last."""
+        rows = [(math.inf if box.position is None else box.position, box, box.raw) for box in self.regions]
+        return (row[1:] for row in sorted([*rows, *((at, None, raw) for at, raw in self.passed)], key=lambda r: r[0]))
+
     def boxes(self) -> list[Box]:
         """A text that its file marks as unreliable is neither changed nor promoted."""
+        if self.fault or self.to_pixels:
+            raise LabelError(self.fault or "these coordinates depend on the image's size: call place() with it first")
         doubted = {"text_mode": "check", "text_reliable": False}
         return as_boxes(
             {"points": r.points, "id": r.id, "text": r.label, "score": r.score, "bezier": r.bezier}
+            | ({"text_mode": r.text_mode} if r.text_mode else {})
             | (doubted if r.reliable is False and not r.ignore else {})
             for r in self.regions
         )
@@ -88,7 +140,7 @@ class Page:
                 continue
             own = next((index for index in box.sources if index < len(self.regions)), None)
             source = Region([], score=box.score) if own is None else self.regions[own]
-            new = replace(source, points=box.points, moved=box.points != source.points, id=ids.of(own))
+            new = replace(source, points=box.points, moved=source.moved or box.points != source.points, id=ids.of(own))
             if own is None or box.sources[0] != own:
                 new.bezier = box.bezier
             if not source.ignore:
@@ -98,7 +150,8 @@ class Page:
 
     def detached(self, image: str) -> "Page":
         """This page without what only its own format understands, ready for another."""
-        return replace(self, image=image, raw=None, regions=[replace(r, raw=None, moved=True) for r in self.regions])
+        regions = [replace(box, raw=None, moved=True, position=None) for box in self.regions]
+        return replace(self, image=image, raw=None, regions=regions, passed=[])
 
 
 class _Ids:
@@ -136,10 +189,28 @@ class Format:
     file_name: ClassVar[str]  # of a converted file; with {stem} where each image has its own
     ignore_mark: ClassVar[str | None]  # None: the format cannot mark a box as one to ignore
     written_as: ClassVar[str | None] = None  # for a spotter's predictions, its toolkit's training format
+    streams: ClassVar[bool] = False  # a file for many images that is never held in memory
+    only_written_back: ClassVar[bool] = False
 
     @property
     def per_image(self) -> bool:
         return "{stem}" in self.file_name
+
+    @property
+    def readable(self) -> bool:
+        return type(self).read is not Format.read
+
+    @property
+    def writable(self) -> bool:
+        """Whether other formats can be converted to this one."""
+        return type(self).write is not Format.write and not self.written_as and not self.only_written_back
+
+    def check_name(self, image: str) -> None:
+        """Raises for an image's name that this format cannot hold."""
+
+    def fitted(self, page: Page) -> Page:
+        """`page` as this format will write it: a text that it cannot hold makes a box one to ignore."""
+        return page
 
     def recognises(self, document: Any) -> bool:
         """Whether a parsed JSON file is in this format."""
@@ -159,6 +230,8 @@ class LabelFile:
     name: str  # the path from `root`
     format: Format = field(default_factory=Format)
     options: ReadOptions = field(default_factory=ReadOptions)
+    # The document that was parsed last. Files that are found together share it, so only one is held in memory.
+    last: dict[tuple[str, object], Any] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def path(self) -> Path:
@@ -171,7 +244,14 @@ class LabelFile:
 
     def pages(self) -> Iterator[Page]:
         with self.reading():
-            yield from self.format.read(self)
+            if self.format.per_image or self.format.streams:
+                yield from self.format.read(self)
+                return
+            pages = list(self.format.read(self))
+            depths, uses = telling_depths(page.image for page in pages), Counter(page.image for page in pages)
+        for page in pages:
+            page.depth, page.alone = depths.get(page.image, 1), uses[page.image] == 1
+            yield page
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """The lines that are not blank, with their numbers."""
@@ -179,8 +259,15 @@ class LabelFile:
             yield from ((number, line.rstrip("\n")) for number, line in enumerate(text, 1) if line.strip())
 
     def json(self) -> Any:
-        with self.reading():
-            return json.loads(self.path.read_bytes())
+        return self.parsed(parse_json)
+
+    def parsed(self, parse: Callable[[bytes], _Document]) -> _Document:
+        """Recognising, reading and writing share one parse, so none of them may change it."""
+        if (document := self.last.get(key := (self.name, parse))) is None:
+            self.last.clear()
+            with self.reading():
+                document = self.last[key] = parse(self.path.read_bytes())
+        return cast(_Document, document)
 
     @contextmanager
     def reading(self, place: str = "") -> Iterator[None]:
@@ -202,8 +289,19 @@ class LabelFile:
             raise LabelError(f"{where}: {error.strerror}") from None
         except (ValueError, SyntaxError) as error:
             raise LabelError(f"{where}: {error}") from None
-        except (TypeError, AttributeError, LookupError, OverflowError, RecursionError) as error:
+        except RecursionError:
+            raise LabelError(f"{where}: {TOO_DEEP}") from None
+        except (TypeError, AttributeError, LookupError, ArithmeticError) as error:
             raise LabelError(f"{where}: not laid out as {self.format.name} is: {error}") from None
+
+
+def parse_json(text: str | bytes) -> Any:
+    level = [[document := json.loads(text)]]
+    for _ in range(MAX_DEPTH + 1):
+        inner = (item for outer in level for item in (outer.values() if isinstance(outer, dict) else outer))
+        if not (level := [item for item in inner if type(item) in {dict, list}]):
+            return document
+    raise ValueError(TOO_DEEP)
 
 
 def declared_size(width: Any, height: Any) -> tuple[int, int] | None:
@@ -214,8 +312,9 @@ def flat(points: Iterable[Point]) -> list[float]:
     return [round(value, 2) for point in points for value in point if math.isfinite(value)]
 
 
-def dumps(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+def dumps(value: Any, indent: int | None = None) -> str:
+    """UTF-8 has no way to write a lone surrogate, but JSON has."""
+    return SURROGATE.sub(lambda half: f"\\u{ord(half[0]):x}", json.dumps(value, ensure_ascii=False, indent=indent))
 
 
 def json_array(items: Iterable[Any]) -> Iterator[str]:

@@ -10,15 +10,20 @@ from boxadjuster_client.formats.rows import Row, RowFormat, quote, text_region
 class Icdar2013(RowFormat):
     name = "icdar2013"
 
+    def size(self, row: Row) -> int:
+        return 4
+
     def parse(self, row: Row) -> Region:
         box = text_region(shapes.rectangle(*row.coordinates(4)), row.tail(4))
         box.raw["separator"] = " " if row.separator == " " else ", "
         return box
 
     def write(self, pages: Iterable[Page], original: LabelFile | None = None) -> Iterator[str]:
+        separator = ", "
         for box in (box for page in pages for box in page.regions):
+            separator = box.raw["separator"] if box.raw else separator
             fields = [
                 *(str(round(value)) for value in shapes.bounds(box.polygon)),
                 quote(" ".join(box.label.splitlines())),
             ]
-            yield (box.raw["separator"] if box.raw else ", ").join(fields) + "\n"
+            yield separator.join(fields) + "\n"

@@ -1,13 +1,16 @@
 """Label Studio's exports: the full JSON, which it also imports, and JSON-MIN."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import count, groupby
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
-from boxadjuster_client.formats.base import Format, LabelFile, Page, json_array, region
+from boxadjuster_client.formats.base import Format, LabelFile, Page, ReadOptions, json_array, region
+from boxadjuster_client.formats.classes import sort_into, text_classes
 from boxadjuster_client.formats.label_studio_regions import (
     Controls,
     has_shape,
@@ -18,24 +21,41 @@ from boxadjuster_client.formats.label_studio_regions import (
     write_region,
 )
 
+_IMAGE = re.compile(r"\.(jpe?g|png|webp|bmp|gif|tiff?)", re.I)
+_ONLY_IDS = (
+    "the export has only the ids of its predictions, and no annotation: in Label Studio, select the tasks, "
+    "choose Create Annotations From Predictions, and export again"
+)
+
 
 def _tasks(document: Any) -> Any:
     return document if isinstance(document, list) else [document]
 
 
-def _image_names(data: dict[str, Any]) -> tuple[str, tuple[str, ...]]:
-    texts = [value for value in data.values() if isinstance(value, str)]
-    link = (
-        data.get("ocr")
-        or data.get("image")
-        or next((text for text in texts if re.search(r"(?i)\.(jpe?g|png|webp)", text)), None)
-    )
-    if not link:
+class _Item(NamedTuple):
+    """One image of a task."""
+
+    task: Any
+    item_index: int | None  # where the task has a list of images
+
+
+def _links(data: dict[str, Any]) -> Any:
+    def is_image(value: Any) -> bool:
+        first = value[0] if isinstance(value, list) and value else value
+        return isinstance(first, str) and bool(_IMAGE.search(first))
+
+    if not (links := data.get("ocr") or data.get("image") or next(filter(is_image, data.values()), None)):
         raise ValueError("no field of the task names an image")
+    return links
+
+
+def _page_of(link: Any, raw: Any) -> Page:
     url = urlsplit(link)
     path = PurePosixPath(parse_qs(url.query).get("d", [unquote(url.path)])[0])
+    if "upload" not in path.parts and not url.scheme:
+        return Page(str(path), [], raw=raw)
     uploaded = re.sub(r"^[0-9a-f]{8}-", "", path.name)  # an upload gets a random prefix
-    return str(path), (path.name, uploaded) if "upload" in path.parts or url.scheme else ()
+    return Page(str(path), [], aliases=(path.name, uploaded), uploaded=uploaded, raw=raw)
 
 
 def _chosen(task: Any) -> tuple[str, int] | None:
@@ -49,31 +69,86 @@ def _chosen(task: Any) -> tuple[str, int] | None:
     return None
 
 
-def _task(page: Page) -> dict[str, Any]:
+def _entries(task: Any) -> Any:
+    return task[chosen[0]][chosen[1]]["result"] if (chosen := _chosen(task)) else []
+
+
+def _has_only_ids(task: Any) -> bool:
+    return not _chosen(task) and any(isinstance(item, int) for item in task.get("predictions") or ())
+
+
+def _class_of(entries: list[Any]) -> str | None:
+    values = (entry["value"].items() for entry in entries)
+    return next((str(names[0]) for items in values for key, names in items if key.endswith("labels") and names), None)
+
+
+def _pass_other_classes(pages: list[Page], options: ReadOptions) -> None:
+    boxes = [box for page in pages for box in page.regions if not box.ignore]
+    classes = text_classes(((name, bool(box.text)) for box in boxes if (name := _class_of(box.raw))), options)
+    for page in pages:
+        sort_into(
+            page,
+            regions := page.regions,
+            lambda box: box if box.ignore or _class_of(box.raw) in {None, *classes} else None,
+        )
+        page.passed = [(position, regions[position].raw) for position, _ in page.passed]
+
+
+def _controls(entries: list[Any], page: Page) -> Controls:
+    """The tags that a task's own regions use, for new ones."""
+    text = next((entry["from_name"] for entry in entries if "text" in entry["value"]), None)
+    if not (like := next((box.raw for box in page.regions if box.raw and not box.ignore), None)):
+        return Controls(text=text) if entries else Controls()
+    shape = next((entry for entry in like if entry.get("type") not in {"labels", "textarea"}), like[0])
+    stock = Controls()
+    return Controls(
+        image=shape.get("to_name", stock.image),
+        shape=shape.get("from_name", stock.shape),
+        shape_type=shape.get("type", stock.shape_type),
+        text=text,
+        labels=next((entry.get("from_name") for entry in like if entry.get("type") == "labels"), None),
+        label=_class_of(like) or stock.label,
+    )
+
+
+def _new_task(page: Page) -> dict[str, Any]:
     size = page.size or (1, 1)
-    if not page.raw:
-        result = [entry for i, box in enumerate(page.regions) for entry in write_region(box, f"r{i}", size, Controls())]
-        link = f"/data/local-files/?d={quote(page.image)}"
-        return {"data": {"ocr": link}, "predictions": [{"model_version": "boxadjuster", "result": result}]}
-    if not (chosen := _chosen(page.raw)):
-        return dict(page.raw)
-    key, index = chosen
-    items = list(page.raw[key])
-    old = items[index]["result"]
-    text_control = next(
-        (entry["from_name"] for entry in old if has_shape(entry.get("value")) and "text" in entry["value"]), None
-    )
-    result = [
-        entry
-        for i, box in enumerate(page.regions)
-        for entry in write_region(box, str(box.id or f"r{i}"), size, Controls(text=text_control))
+    result = [entry for i, box in enumerate(page.regions) for entry in write_region(box, f"r{i}", size, Controls())]
+    link = f"/data/local-files/?d={quote(page.image, errors='surrogateescape')}"
+    return {"data": {"ocr": link}, "predictions": [{"model_version": "boxadjuster", "result": result}]}
+
+
+def _task(pages: list[Page]) -> dict[str, Any]:
+    """The task of these pages. What it has on its other images stays."""
+    if not pages[0].raw:
+        return _new_task(pages[0])
+    task = pages[0].raw.task
+    old = [entry for entry in _entries(task) if has_shape(entry.get("value"))]
+    written, result = {page.raw.item_index for page in pages}, []
+    old_ids, taken = {entry.get("id") for entry in old} - {None}, set[str]()
+    spare_ids = (name for number in count() if (name := f"r{number}") not in old_ids)
+    for page in pages:
+        controls, place = _controls(old, page), page.raw.item_index
+        for box, raw in page.records():
+            if not box:
+                result += raw
+                continue
+            own = raw and raw[0].get("id") == box.id
+            free = box.id is not None and str(box.id) not in taken and (own or box.id not in old_ids)
+            taken.add(own_id := str(box.id) if free else next(name for name in spare_ids if name not in taken))
+            entries = write_region(box, own_id, page.size or (1, 1), controls)
+            result += entries if place is None else [{**entry, "item_index": place} for entry in entries]
+    result += [] if None in written else [entry for entry in old if entry.get("item_index", 0) not in written]
+    gone = old_ids - {entry.get("id") for entry in result}
+    result += [
+        e for e in _entries(task) if not has_shape(e.get("value")) and not gone & {e.get("from_id"), e.get("to_id")}
     ]
-    gone = (
-        {entry.get("id") for entry in old if has_shape(entry.get("value"))} - {entry["id"] for entry in result} - {None}
-    )
-    result += [e for e in old if not has_shape(e.get("value")) and not gone & {e.get("from_id"), e.get("to_id")}]
-    items[index] = {**items[index], "result": result}
-    return {**page.raw, key: items}
+    if not (chosen := _chosen(task)):
+        new = {"predictions": [{"model_version": "boxadjuster", "result": result}]} if result else {}
+        return {**task, **new}
+    items = list(task[chosen[0]])
+    items[chosen[1]] = {**items[chosen[1]], "result": result}
+    return {**task, chosen[0]: items}
 
 
 class LabelStudio(Format):
@@ -85,20 +160,33 @@ class LabelStudio(Format):
         return all(isinstance(task, dict) and isinstance(task.get("data"), dict) for task in _tasks(document)[:1])
 
     def read(self, file: LabelFile) -> Iterator[Page]:
+        pages: list[Page] = []
         for number, task in enumerate(_tasks(file.json()), 1):
             with file.reading(f"task {number}"):
-                page = self._page(task)
+                pages += self._pages(task)
+        if any(page.fault for page in pages) and not any(page.regions for page in pages):
+            raise ValueError(_ONLY_IDS)
+        self._sort(pages, file.options)
+        yield from pages
+
+    def _sort(self, pages: list[Page], options: ReadOptions) -> None:
+        _pass_other_classes(pages, options)
+
+    def _pages(self, task: Any) -> Iterator[Page]:
+        links, chosen, by_image = _links(task["data"]), _chosen(task), defaultdict(list)
+        for entry in _entries(task):
+            by_image[entry.get("item_index", 0) if isinstance(links, list) else None].append(entry)
+        for index, link in enumerate(links) if isinstance(links, list) else [(None, links)]:
+            page = _page_of(link, _Item(task, index))
+            page.size = size_of(by_image[index])
+            page.regions = read_result(by_image[index], page.size)
+            page.annotated = not chosen or chosen[0] == "annotations"
+            page.fault = _ONLY_IDS if _has_only_ids(task) else ""
             yield page
 
-    def _page(self, task: Any) -> Page:
-        name, aliases = _image_names(task["data"])
-        chosen = _chosen(task)
-        entries = task[chosen[0]][chosen[1]]["result"] if chosen else []
-        size = size_of(entries)
-        return Page(name, read_result(entries, size), size, not chosen or chosen[0] == "annotations", aliases, task)
-
     def write(self, pages: Iterable[Page], original: LabelFile | None = None) -> Iterator[str]:
-        yield from json_array(map(_task, pages))
+        tasks = groupby(pages, lambda page: id(page.raw.task) if page.raw else object())
+        yield from json_array(_task(list(group)) for _, group in tasks)
         yield "\n"
 
 
@@ -128,10 +216,14 @@ class LabelStudioMinimal(LabelStudio):
     name = "label-studio-min"
 
     def recognises(self, document: Any) -> bool:
-        return isinstance(document, list) and all(isinstance(t, dict) and "annotation_id" in t for t in document[:1])
+        return isinstance(document, list) and any(isinstance(t, dict) and "annotation_id" in t for t in document)
 
-    def _page(self, task: Any) -> Page:
-        name, aliases = _image_names(task)
+    def _sort(self, pages: list[Page], options: ReadOptions) -> None:
+        """Its texts are paired with its regions by their order, so every region has to be text."""
+
+    def _pages(self, task: Any) -> Iterator[Page]:
+        if isinstance(link := _links(task), list):
+            raise ValueError("JSON-MIN does not say which of a task's images a region is on, so export JSON")
         values = [(key, value) for key, items in _shape_lists(task).items() for value in items]
         size = size_of([value for _, value in values])
         if values and not size:
@@ -148,8 +240,8 @@ class LabelStudioMinimal(LabelStudio):
         regions = [
             replace(region(points, text), raw=raw) for (points, raw), text in zip(groups.items(), texts, strict=True)
         ]
-        return Page(name, regions, size, aliases=aliases, raw=task)
+        yield replace(_page_of(link, task), regions=regions, size=size)
 
     def write(self, pages: Iterable[Page], original: LabelFile | None = None) -> Iterator[str]:
-        yield from json_array(_minimal_task(page) if page.raw else _task(page) for page in pages)
+        yield from json_array(_minimal_task(page) if page.raw else _new_task(page) for page in pages)
         yield "\n"

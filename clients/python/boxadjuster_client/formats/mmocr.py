@@ -4,8 +4,17 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from boxadjuster_client import shapes
-from boxadjuster_client.formats.base import Format, LabelFile, Page, Region, declared_size, flat, json_object, region
-from boxadjuster_client.formats.paddleocr import predicted_regions
+from boxadjuster_client.formats.base import (
+    Format,
+    LabelFile,
+    Page,
+    Region,
+    declared_size,
+    flat,
+    json_object,
+    predicted_regions,
+    region,
+)
 
 _METAINFO = {"dataset_type": "TextSpotDataset", "task_name": "textspotting", "category": [{"id": 0, "name": "text"}]}
 

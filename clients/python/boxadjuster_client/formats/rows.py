@@ -8,9 +8,21 @@ from pathlib import PurePosixPath
 from boxadjuster_client.formats.base import Format, LabelFile, Page, Region, region
 from boxadjuster_client.schemas import IGNORE
 
-_NUMBER = re.compile(r"""\s*"?([-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|[-+]?inf)"?\s*""", re.I)
+_NUMBER = re.compile(r"""\s*"?([-+]?(?:\d+(?:[.,]\d+|\.)?|\.\d+)(?:e[-+]?\d+)?|nan|[-+]?inf)"?\s*""", re.I)
 _SEPARATOR = re.compile(r"\s*\S+?(?: *([,;\t])|( ))")
+_COMMA_CELL = re.compile(r'(?:^|,)(\s*"[-+]?\d+,\d+"(?=\s*(?:,|$))|[^,]*)')
+_NOT_A_ROW = re.compile("sep=.$|imagesource:|gsd:")  # the first lines of Excel's and DOTA's files
 _PREFIX = re.compile(r"^(poly_gt|gt|res)_", re.I)
+
+
+def number_in(cell: str) -> float | None:
+    """The cell may be quoted, and have a decimal comma."""
+    return float(found[1].replace(",", ".")) if (found := _NUMBER.fullmatch(cell)) else None
+
+
+def is_confidence(cell: str) -> bool:
+    spelt = re.fullmatch(r"0|1|\d?[.,]\d+(e[-+]\d+)?|\de-\d+", cell.strip(' "'), re.I)
+    return bool(spelt) and (number_in(cell) or 0) <= 1
 
 
 @dataclass(frozen=True)
@@ -22,13 +34,22 @@ class Row:
     @classmethod
     def parse(cls, line: str) -> "Row":
         found = _SEPARATOR.match(line)
-        separator = (found[1] or found[2]) if found else ","
-        fields = line.split() if separator == " " else line.split(separator)
+        row = cls._split(line, (found[1] or found[2]) if found else ",")
+        if row.separator == "," and len(row.numbers) < 4:  # that comma may be a decimal one
+            return max([row, cls._split(line, ";"), cls._split(line, "\t")], key=lambda each: len(each.numbers))
+        return row
+
+    @classmethod
+    def _split(cls, line: str, separator: str) -> "Row":
+        if separator == "," and '"' in line and not line.startswith(","):
+            fields = _COMMA_CELL.findall(line)
+        else:
+            fields = line.split(None if separator == " " else separator)
         numbers = []
-        for text in fields:
-            if not (number := _NUMBER.fullmatch(text)):
+        for cell in fields:
+            if (number := number_in(cell)) is None:
                 break
-            numbers.append(float(number[1]))
+            numbers.append(number)
         return cls(fields, numbers, separator)
 
     def coordinates(self, count: int) -> list[float]:
@@ -44,7 +65,8 @@ class Row:
 
 def rows_of(file: LabelFile) -> dict[int, Row]:
     """By line number, without what spreadsheets add: rows of bare separators, and empty cells at the ends of rows."""
-    rows = {number: Row.parse(line) for number, line in file.lines() if line.strip(",; \t")}
+    lines = ((number, line) for number, line in file.lines() if line.strip(',; \t"'))
+    rows = {number: Row.parse(line) for number, line in lines if not _NOT_A_ROW.match(line)}
     padded = len(rows) > 2 and len({len(row.fields) for row in rows.values()}) == 1
     if padded and sum(not row.fields[-1].strip() for row in rows.values()) > len(rows) / 2:
         for row in rows.values():
@@ -93,8 +115,12 @@ class RowFormat(Format):
     file_name = "gt_{stem}.txt"
     ignore_mark = "the text ###"
 
+    def size(self, row: Row) -> int:
+        """How many of the row's numbers are coordinates."""
+        return 8
+
     def parse(self, row: Row) -> Region:
-        raise NotImplementedError
+        return text_region(row.coordinates(size := self.size(row)), row.tail(size))
 
     def fields(self, box: Region) -> list[object]:
         raise NotImplementedError

@@ -1,23 +1,25 @@
 """Total-Text: `x1,y1,...,xn,yn,text` as DBNet keeps it, and the data set's own `x: [[...]], y: [[...]]` rows."""
 
-import ast
 import math
 import re
 from collections.abc import Iterable, Iterator
 
 from boxadjuster_client import shapes
 from boxadjuster_client.formats.base import Format, LabelFile, Page, Region, region
-from boxadjuster_client.formats.rows import Row, RowFormat, image_page, quote, tail_of, text_region
+from boxadjuster_client.formats.literals import literal
+from boxadjuster_client.formats.rows import Row, RowFormat, image_page, quote, tail_of
 
 _RECORD = re.compile(
     r"x: *\[\[([^\]]*)\]\],\s*y: *\[\[([^\]]*)\]\],\s*ornt: *\[([^\]]*)\],\s*transcriptions: *\[(.*)\]\s*"
 )
+_MOST_NUMBERS_IN_A_TEXT = 40
 
 
 def polygon_size(row: Row) -> int:
     """How many of the leading numbers are coordinates. A far-off last pair is text, such as 1,250."""
     count = len(row.numbers) // 2 * 2
-    while count > 8 and _is_far(row, count):
+    least = max(8, count - _MOST_NUMBERS_IN_A_TEXT)
+    while count > least and _is_far(row, count):
         count -= 2
     return count
 
@@ -33,10 +35,12 @@ class TotalText(RowFormat):
     name = "totaltext"
     file_name = "{stem}.txt"
 
+    def size(self, row: Row) -> int:
+        return max(polygon_size(row), 2)
+
     def parse(self, row: Row) -> Region:
-        count = max(polygon_size(row), 2)
-        box = text_region(row.coordinates(count), row.tail(count))
-        box.ignore |= row.tail(count) == "#"
+        box = super().parse(row)
+        box.ignore |= box.raw["tail"] == "#"
         return box
 
     def fields(self, box: Region) -> list[object]:
@@ -54,21 +58,21 @@ class TotalTextOriginal(Format):
     ignore_mark = "the text #"
 
     def read(self, file: LabelFile) -> Iterator[Page]:
-        records: list[tuple[int, str]] = []
+        records: list[tuple[int, list[str]]] = []
         for number, line in file.lines():  # long arrays wrap
             if line.lstrip().startswith("x:") or not records:
-                records.append((number, line.strip()))
+                records.append((number, [line.strip()]))
             else:
-                records[-1] = records[-1][0], f"{records[-1][1]} {line}"
+                records[-1][1].append(line)
         regions = []
         for number, record in records:
             with file.reading(f"line {number}"):
-                if not (found := _RECORD.fullmatch(record)):
+                if not (found := _RECORD.fullmatch(" ".join(record))):
                     raise ValueError("expected x: [[...]], y: [[...]], ornt: [...], transcriptions: [...]")
                 xs, ys = ([float(value) for value in found[axis].split()] for axis in (1, 2))
                 if len(xs) != len(ys):
                     raise ValueError(f"{len(xs)} x values, but {len(ys)} y values")
-                text = ast.literal_eval(found[4] or "''")
+                text = literal(found[4] or "''")
                 regions.append(region(list(zip(xs, ys, strict=True)), text, text == "#", {"ornt": found[3]}))
         yield image_page(file, regions)
 
