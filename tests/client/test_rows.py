@@ -117,7 +117,7 @@ def test_an_ambiguous_row_is_refused_until_the_format_is_named(read, tail, text)
     ("content", "message"),
     [
         (f"{QUAD},A\n\n0,0,60,0,60,20,0,EXIT\n", "line 3: expected 8 coordinates, found 7 and then 'EXIT'"),
-        (f"x1,y1,x2,y2,x3,y3,x4,y4\n{QUAD}", "line 1: expected 8 coordinates, found 0"),
+        (f"a,b,c,d,e,f,g,h\n{QUAD}", "line 1: expected 8 coordinates, found 0"),
         (f"{QUAD},A\n{QUAD},café".encode("cp1252"), "line 2: the file is not UTF-8"),
         (f"{QUAD},A".encode("utf-16"), "line 1: the file is not UTF-8"),
         (f"{QUAD},{'x' * 2001}", "line 1: box.text: String should have at most 2000"),

@@ -3,14 +3,13 @@
 import math
 import re
 from collections import defaultdict
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 from boxadjuster.datasets.pages import PAGED_SUFFIXES, PagedFiles, can_read_pdf, is_pdf, page_name, split_page
 from boxadjuster.imaging.decoding import SUFFIXES, Picture, decode, displayed_size, open_image
 from boxadjuster_client import InputError
 from boxadjuster_client.formats import Page
-from boxadjuster_client.formats.base import rescaled
 from boxadjuster_client.formats.names import name_parts
 from boxadjuster_client.formats.registry import walk
 from boxadjuster_client.uploads import read_image_file
@@ -93,8 +92,8 @@ class ImageIndex:
         theirs = page.size or (math.ceil(width * _PADDLEOCR_SCALE), math.ceil(height * _PADDLEOCR_SCALE))
         if math.isclose(theirs[0] / theirs[1], width / height, rel_tol=0.02):  # else the sizes disagree, and say so
             page.place(theirs)
-            page.to_pixels = partial(rescaled, theirs)
-            page.place(ours)
+            page.size = theirs
+            page.scale_to(ours)
 
     def _match(self, page: Page) -> str | None:
         """The image whose path is the page's, or is the end of it, or ends with it: `a/1.jpg` is never `b/1.jpg`."""

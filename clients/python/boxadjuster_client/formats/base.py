@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar, TypeVar, cast
@@ -111,6 +112,12 @@ class Page:
             for box in self.regions:
                 box.points = [(round(x, 2), round(y, 2)) for x, y in (to_pixels(point, size) for point in box.points)]
             self.to_pixels, self.size = None, size
+
+    def scale_to(self, size: Size) -> None:
+        """The same for coordinates on another rendering of the page."""
+        if not self.to_pixels and self.size and all(self.size) and self.size != size:
+            self.to_pixels = partial(rescaled, self.size)
+        self.place(size)
 
     def records(self) -> Iterator[tuple[Region | None, Any]]:
         """Each region with its record, and each passed record with None, in the file's order. New regions come last."""

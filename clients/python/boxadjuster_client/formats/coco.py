@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, ClassVar
+from typing import Any
 
 from boxadjuster_client import shapes
 from boxadjuster_client.formats.base import (
@@ -152,7 +152,7 @@ def _within(page: Page, vocabulary: Vocabulary | None) -> Page:
 class Coco(Format):
     name = "coco"
     file_name = "instances.json"
-    ignore_mark: ClassVar[str | None] = "iscrowd: 1"
+    ignore_mark = "iscrowd: 1"
     new_style = _Style([1], {"segmentation": []})
 
     def recognises(self, document: Any) -> bool:
@@ -187,11 +187,10 @@ class Coco(Format):
 
 
 class Abcnet(Coco):
-    """COCO to which curves are fitted, whatever shape the boxes had. AdelaiDet takes `iscrowd` for background."""
+    """COCO to which curves are fitted, whatever shape the boxes had."""
 
     name = "abcnet"
     file_name = "train.json"
-    ignore_mark = None
     new_style = _Style([1], {"segmentation": [], "bezier_pts": True, "rec": []}, Vocabulary())
 
 

@@ -43,7 +43,8 @@ LOG_NAME = "boxadjuster-log.jsonl"
 CROPS_NAME = "crops"
 JOURNAL_NAME = "boxadjuster-unfinished.jsonl"
 _KINDS: list[type[Format]] = [
-    *(Icdar2013, Icdar2015, Mlt, TotalText, TotalTextOriginal, *SCORED, Table, Yolo, YoloObb, Dota),
+    *(Icdar2013, Icdar2015, Mlt, TotalText, TotalTextOriginal, Table, Yolo, YoloObb, Dota),
+    *SCORED,
     *(PaddleOcr, PaddleOcrResults, PaddleOcrPredictions, Mmocr, MmocrPredictions),
     *(Coco, Abcnet, AbcnetLines, CocoResults, TextOcr, Rects, LabelMe, LabelStudio, LabelStudioMinimal, Cvat),
     *(Boxes, Readings, EasyOcrLines, TesseractTsv, DoctrExport, Doctr, Hocr, Alto, PageXml),
@@ -85,16 +86,23 @@ class _Prose(Format):
 
 
 def walk(root: Path, suffixes: Collection[str], skip_results: bool = False) -> Iterator[str]:
-    """The relative paths of the files with these suffixes, in order. Hidden files and word crops are left out."""
-    seen = set()
+    """The relative paths of the files with these suffixes, in order.
+
+    Hidden files are left out, as are the crops and the copies of images in a run's output. `skip_results` leaves out
+    all of that output. At the root it is what was asked for, so only its crops go.
+    """
+    seen, outputs = set(), set[str]()
     for folder, folders, names in os.walk(root, followlinks=True):
-        is_output = skip_results and folder != str(root) and (LOG_NAME in names or JOURNAL_NAME in names)
-        if (real := os.path.realpath(folder)) in seen or is_output:  # links can loop
+        is_output, is_inside = LOG_NAME in names or JOURNAL_NAME in names, folder != str(root)
+        if (real := os.path.realpath(folder)) in seen or (skip_results and is_output and is_inside):  # links can loop
             folders.clear()
             continue
         seen.add(real)
-        skipped = (".", "__MACOSX", *([CROPS_NAME] if LOG_NAME in names else []))
-        folders[:] = sorted(name for name in folders if not name.startswith(skipped))
+        if is_output:
+            made = (CROPS_NAME, "images") if is_inside else (CROPS_NAME,)
+            outputs |= {os.path.join(folder, part, name) for part in ("", "train", "val") for name in made}
+        shown = (name for name in folders if not name.startswith((".", "__MACOSX")))
+        folders[:] = sorted(name for name in shown if os.path.join(folder, name) not in outputs)
         prefix = "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
         yield from (
             prefix + n for n in sorted(names) if not n.startswith(".") and os.path.splitext(n)[1].lower() in suffixes
