@@ -4,7 +4,7 @@ Coordinates are float pixels on the image as displayed, clockwise from the text'
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from numbers import Real
 from typing import Annotated, Any, Literal
@@ -19,7 +19,7 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
-from pydantic_core import SchemaError, SchemaValidator, core_schema
+from pydantic_core import PydanticCustomError, SchemaError, SchemaValidator, core_schema
 
 from boxadjuster_client.errors import invalid
 from boxadjuster_client.limits import MAX_BOXES, MAX_POINTS, MAX_TEXT_LENGTH
@@ -53,7 +53,9 @@ def _as_outline(points: Any) -> Any:
     points = points.tolist() if hasattr(points, "tolist") else points
     edges = isinstance(points, list | tuple) and len(points) == 4 and all(isinstance(v, Real) for v in points)
     if edges and (points[2] < points[0] or points[3] < points[1]):
-        raise ValueError("four numbers are left, top, right and bottom, but these seem to hold a width and a height")
+        raise PydanticCustomError(
+            "edges", "four numbers are left, top, right and bottom, but these seem to hold a width and a height"
+        )
     return points
 
 
@@ -99,7 +101,9 @@ class Box(BaseModel):
         box = dict(box)
         take = box.get if "points" in box else box.pop  # beside our own names, other fields come back unchanged
         if "bbox" in box and box.keys().isdisjoint(POINTS_KEYS):
-            raise ValueError("`bbox` may hold two corners or a corner and a size, so give the corners as `points`")
+            raise PydanticCustomError(
+                "bbox", "`bbox` may hold two corners or a corner and a size, so give the corners as `points`"
+            )
         fitting: dict[tuple[str, ...], Callable[[Any], bool]] = {
             POINTS_KEYS: lambda value: True,
             TEXT_KEYS: lambda value: isinstance(value, str),
@@ -196,13 +200,13 @@ class Result(BaseModel):
 
 
 def _in_pixels(boxes: list[Box]) -> list[Box]:
-    def values() -> Iterator[float]:
-        return (value for box in boxes for point in box.points for value in point)
+    def is_fractional(box: Box) -> bool:
+        spans = [max(axis) - min(axis) for axis in zip(*box.points, strict=True)]
+        return len(box.points) >= 4 and 0.001 < min(spans) < 1
 
-    if all(-0.5 < value < 1.5 for value in values()) and len({value for value in values() if value % 1}) > 1:
-        raise ValueError(
-            "the coordinates are fractions of the image, not pixels: multiply them by its width and height"
-        )
+    if all(-0.5 < v < 1.5 for box in boxes for point in box.points for v in point) and any(map(is_fractional, boxes)):
+        advice = "the coordinates are fractions of the image's size, not pixels: multiply them by its width and height"
+        raise PydanticCustomError("fractions", advice)
     return boxes
 
 
