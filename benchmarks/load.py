@@ -113,13 +113,15 @@ def worst_requests():
     line = {"points": top + [[x, y + 14] for x, y in reversed(top)]}
     ring = [[round(500 + 400 * np.cos(a)), round(300 + 200 * np.sin(a))] for a in np.linspace(0, 6.28, 1000)]
     kinds = {
-        "2,000 boxes of 936 x 2, and of 936 x 5": [request(signs, slivers(h, 2000), unit="word") for h in (2, 5)] * 2,
-        "20,000 boxes by grid search": [request(signs, [{"points": WORD}] * MAX_BOXES, policy="grid")] * 3,
-        "4,000 line polygons": [request(signs, [line] * 4000)] * 3,
+        "120 megapixels in files of 125 MB": [request(huge.getvalue().ljust(125_000_000), [{"points": WORD}])] * 2,
         "120 megapixels of RGBA, and with find": [
             request(huge.getvalue(), [{"points": WORD}], find=find) for find in (False, True, False)
         ],
+        "2,000 boxes of 936 x 2, and of 936 x 5": [request(signs, slivers(h, 2000), unit="word") for h in (2, 5)] * 2,
+        "20,000 boxes by grid search": [request(signs, [{"points": WORD}] * MAX_BOXES, policy="grid")] * 3,
+        "4,000 line polygons": [request(signs, [line] * 4000)] * 3,
         "16 MB of boxes": [request(signs, [{"points": ring}] * (MAX_BOXES_BYTES // 10_100))] * 3,
+        "16 MB of the shortest points": [request(signs, [{"points": [[0, 0]] * 1000}] * 2780)] * 2,
         "batches of 64 images": [request([signs] * 64, [[{"points": WORD}] * 30] * 64, "/v1/refine/batch")] * 4,
         "60 requests of 30 boxes": [request(signs, [{"points": WORD}] * 30, unit="word")] * 60,
     }

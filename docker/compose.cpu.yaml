@@ -20,14 +20,13 @@ services:
       BOXADJUSTER_THREADS: ${BOXADJUSTER_THREADS:-}
       LABEL_STUDIO_URL: ${LABEL_STUDIO_URL:-http://label-studio:8080}
       LABEL_STUDIO_API_KEY: ${LABEL_STUDIO_API_KEY:-}
-    volumes: ["models:/models:ro"]
+    volumes: ["models:/models:ro", /tmp]  # uploads wait in /tmp, which a tmpfs would keep in memory
     depends_on:
       models: { condition: service_completed_successfully, restart: true }
     deploy:
       replicas: ${BOXADJUSTER_REPLICAS:-1}
     init: true
     read_only: true
-    tmpfs: [/tmp]
     stop_grace_period: 70s
     restart: unless-stopped
 

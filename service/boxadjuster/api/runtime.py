@@ -48,7 +48,7 @@ class Runtime:
                 models = None if triton else self.settings.models
                 refiner = _SharedRefiner(models, triton, threads=threads, processes=True, patience=0, on_batch=on_batch)
                 try:
-                    refiner.workers.submit(Task(work.start, lambda: None, Cost())).result()
+                    refiner.workers.submit(Task(work.start, lambda: None, Cost(), lane_of(1, 1))).result()
                 except BoxAdjusterError:
                     refiner.close()
                     raise

@@ -8,7 +8,7 @@ from PIL import Image
 
 from boxadjuster_client import Box, Options, shapes
 
-_POLICY_FACTORS = {"paper": 3, "grid": 12}
+_POLICY_FACTORS = {"paper": 2, "grid": 24}
 _LONGEST = 64  # words; a longer box is squeezed
 # The most that decoding holds at once. The codecs with more keep copies of the whole image.
 _BYTES_A_PIXEL = 8
@@ -42,4 +42,4 @@ def _words_in(box: Box, pixels: int) -> float:
     if not 0 < area < math.inf:
         return 1
     length = sum(map(math.dist, box.points, box.points[1:] + box.points[:1])) / 2
-    return min(max(length * length / area / 6, 1), _LONGEST) + min(area, pixels) / 1e6 + len(box.points) // 5
+    return min(max(length * length / area / 6, 1), _LONGEST) + min(area, pixels) / 1e6 + len(box.points) / 40

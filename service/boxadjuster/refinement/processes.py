@@ -22,7 +22,7 @@ import psutil
 from PIL import Image
 
 from boxadjuster.refinement.loop import RefinementLoop
-from boxadjuster.refinement.workers import Job
+from boxadjuster.refinement.workers import Job, Load
 from boxadjuster_client import BoxAdjusterError, ServerError
 
 OpenLoop: TypeAlias = Callable[[], RefinementLoop]
@@ -48,8 +48,8 @@ class _Worker:
         self.stop = weakref.finalize(self, _stop, self.process, self._socket)
         self.growth, self.idle_since = 0, time.monotonic()
 
-    def ask(self, job: Job, inputs: list[Any], abandoned: Callable[[], bool]) -> _Reply:
-        _send(self._socket, (job, inputs))
+    def ask(self, job: Job, load: Load, abandoned: Callable[[], bool]) -> _Reply:
+        _send(self._socket, (job, load()))
         with selectors.DefaultSelector() as selector:
             selector.register(self._socket, selectors.EVENT_READ)
             while not selector.select(_GLANCE_SECONDS):
@@ -80,13 +80,13 @@ class Processes:
         self._lock, self._closed = threading.RLock(), False
         self._tidying: threading.Timer | None = None
         self.cpu_seconds = 0.0
-        self._keep_ready(spares)
+        self._keep_spares()
 
-    def run(self, job: Job, inputs: list[Any], abandoned: Callable[[], bool]) -> list[Any]:
+    def run(self, job: Job, load: Load, urgent: bool, abandoned: Callable[[], bool]) -> list[Any]:
         for _ in range(2):  # the first worker may have been killed for no fault of this batch
-            worker, fit = self._take(), False
+            worker, fit = self._take(urgent), False
             try:
-                reply = worker.ask(job, inputs, abandoned)
+                reply = worker.ask(job, load, abandoned)
                 fit = reply.growth < _MOST_GROWTH
             except (OSError, EOFError, pickle.UnpicklingError):
                 continue
@@ -113,16 +113,15 @@ class Processes:
         self._all.add(worker := _Worker(self._context, self._open_loop))
         return worker
 
-    def _keep_ready(self, count: int) -> None:
-        while not self._closed and len(self._idle) < count:
+    def _keep_spares(self) -> None:
+        while not self._closed and len(self._idle) < self._spares:
             self._idle.insert(0, self._new())
 
-    def _take(self) -> _Worker:
+    def _take(self, urgent: bool) -> _Worker:
+        """The last spare is for urgent work, since a start can take a second on busy cores."""
         with self._lock:
             self._idle = [worker for worker in self._idle if worker.process.is_alive()]
-            worker = self._idle.pop() if self._idle else self._new()
-            self._keep_ready(min(self._spares, 1))
-            return worker
+            return self._idle.pop() if len(self._idle) > (0 if urgent else min(self._spares, 1)) else self._new()
 
     def _give_back(self, worker: _Worker, fit: bool) -> None:
         if not fit:
@@ -144,7 +143,7 @@ class Processes:
             rested = [worker for worker in self._idle if worker not in recent]
             kept = [worker for worker in rested if worker.growth < _MOST_IDLE_GROWTH]
             self._idle = kept[: max(self._spares - len(recent), 0)] + recent
-            self._keep_ready(self._spares)
+            self._keep_spares()
             if recent:
                 self._tidy_later()
             ended = [worker for worker in rested if worker not in self._idle]

@@ -19,8 +19,10 @@ from boxadjuster_client.flow import with_retries
 
 # It gives a result or an exception for each of its inputs. Tasks whose jobs are equal may share a batch.
 Job: TypeAlias = Callable[[RefinementLoop, list[Any]], list[Any]]
+Load: TypeAlias = Callable[[], list[Any]]  # gives the inputs, which are held only while they are needed
 
-LANES = ("interactive", "small", "medium", "large")
+_INTERACTIVE = "interactive"
+LANES = (_INTERACTIVE, "small", "medium", "large")
 _LANE_LIMITS = (40, 1200)  # words
 _INTERACTIVE_BOXES = 2
 _BATCH = Cost(words=192, memory=128 * 2**20)
@@ -60,7 +62,7 @@ class Task:
 
 
 class Runner(Protocol):
-    def run(self, job: Job, inputs: list[Any], abandoned: Callable[[], bool]) -> list[Any]:
+    def run(self, job: Job, load: Load, urgent: bool, abandoned: Callable[[], bool]) -> list[Any]:
         """It may stop, and raise, once `abandoned` says that nobody wants the results."""
 
     def close(self) -> None: ...
@@ -70,8 +72,8 @@ class Runner(Protocol):
 class InThread:
     loop: RefinementLoop
 
-    def run(self, job: Job, inputs: list[Any], abandoned: Callable[[], bool]) -> list[Any]:
-        return job(self.loop, inputs)
+    def run(self, job: Job, load: Load, urgent: bool, abandoned: Callable[[], bool]) -> list[Any]:
+        return job(self.loop, load())
 
     def close(self) -> None:
         pass
@@ -156,7 +158,8 @@ class Workers:
         def run() -> list[Any]:
             if abandoned():
                 return [None] * len(batch)
-            return self.runner.run(batch[0].job, [task.load() for task in batch], abandoned)
+            urgent = batch[0].lane == _INTERACTIVE
+            return self.runner.run(batch[0].job, lambda: [task.load() for task in batch], urgent, abandoned)
 
         try:
             return with_retries(run, self._patience)
@@ -185,7 +188,7 @@ class Workers:
 
 def _is_huge(task: Task) -> bool:
     """An interactive task is too short to count, and must not wait for a long one's memory."""
-    return task.cost.memory > _BATCH.memory and task.lane != LANES[0]
+    return task.cost.memory > _BATCH.memory and task.lane != _INTERACTIVE
 
 
 def _gathered(tasks: Iterable[Task], most_words: float) -> list[Task]:
