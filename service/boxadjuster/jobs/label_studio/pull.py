@@ -33,13 +33,13 @@ class Pulled:
         lines = ["No task has been submitted yet, so nothing has changed."]
         if n["images"]:
             boxes = ", ".join(f"{n[key]:,} {key}" for key in ("accepted", "changed", "drawn", "deleted"))
-            lines = [f"{n['images']:,} annotated images. Boxes: {boxes}.", f"Labels are in {self.out}."]
+            lines = [f"Annotated images: {n['images']:,}. Boxes: {boxes}.", f"Labels are in {self.out}."]
         notes = {
-            "no text": "boxes have no text, and are kept without one.",
-            "several": "tasks have several annotations: the ground truth, or else the latest, was taken.",
-            "not pushed": "annotated tasks did not come from `push`, and were left out.",
+            "no text": "Boxes with no text, kept without one",
+            "several": "Tasks with several annotations, of which the ground truth or else the latest was taken",
+            "not pushed": "Annotated tasks that did not come from `push`, left out",
         }
-        return lines + [f"{n[key]:,} {words}" for key, words in notes.items() if n[key]]
+        return lines + [f"{words}: {n[key]:,}" for key, words in notes.items() if n[key]]
 
 
 def _same_place(a: Region, b: Region) -> bool:
