@@ -41,7 +41,10 @@ def report(scratch: Path, out: Path) -> None:
             return time.perf_counter(), metrics["ProcessTime"]
 
         print(f"{boxes:,} boxes, {path.stat().st_size / 1e6:.0f} MB")
-        for name, act in (("open", lambda: page.goto(path.as_uri())), ("slide", lambda: page.fill("#keep_above", "0.7"))):
+        for name, act in (
+            ("open", lambda: page.goto(path.as_uri())),
+            ("slide", lambda: page.fill("#keep_above", "0.7")),
+        ):
             before = clocks()
             act()
             page.evaluate("() => new Promise(done => requestAnimationFrame(() => setTimeout(done)))")

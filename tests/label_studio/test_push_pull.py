@@ -20,6 +20,7 @@ from boxadjuster.jobs.label_studio.server import Studio
 from boxadjuster.jobs.log import read_log
 from boxadjuster_client import InputError, RefinedBox, shapes
 from boxadjuster_client.formats import find_label_files
+from boxadjuster_client.formats.label_studio_regions import read_result
 from drawing import EXAMPLES, MARKET, ROOT, ROUGH_MARKET, SIGN, encoded, row
 from studios import tasks_of
 
@@ -210,3 +211,15 @@ def test_a_polygon_drawn_anticlockwise_comes_back_clockwise():
     ]
     (box,) = corrected_boxes(drawn, [], (100, 100), Counter())
     assert box.points == shapes.rectangle(10, 10, 50, 30)
+
+
+def test_what_a_person_submitted_is_not_taken_for_a_spotters_by_its_score():
+    prediction = prediction_of("keep")
+    assert [read_result(entries, SIGN.size)[0].score for entries in (prediction, edited(prediction))] == [0, None]
+
+
+def test_coordinates_may_be_quoted_but_not_missing():
+    value = {"x": "10", "y": "20.5", "width": "30", "height": 10}
+    assert read_result([{"value": value}], (100, 100))[0].points == shapes.rectangle(10, 20.5, 40, 30.5)
+    with pytest.raises(ValueError, match="has None where a coordinate should be"):
+        read_result([{"value": value | {"x": None}}], (100, 100))

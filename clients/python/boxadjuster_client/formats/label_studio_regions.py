@@ -39,12 +39,20 @@ def size_of(entries: list[Any]) -> tuple[int, int] | None:
     return next(filter(None, (declared_size(e.get("original_width"), e.get("original_height")) for e in entries)), None)
 
 
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        raise ValueError(f"a region has {value!r:.40} where a coordinate should be") from None
+
+
 def to_pixels(value: Any, size: tuple[int, int]) -> list[tuple[float, float]]:
     across, down = size[0] / 100, size[1] / 100
     if "points" in value:
-        return [(round(x * across, 2), round(y * down, 2)) for x, y in value["points"]]
-    origin = value["x"] * across, value["y"] * down
-    return shapes.turned_rectangle(origin, value["width"] * across, value["height"] * down, value.get("rotation") or 0)
+        return [(round(_number(x) * across, 2), round(_number(y) * down, 2)) for x, y in value["points"]]
+    x, y, width, height = (_number(value[key]) for key in _RECTANGLE[:4])
+    degrees = _number(value.get("rotation") or 0)
+    return shapes.turned_rectangle((x * across, y * down), width * across, height * down, degrees)
 
 
 def reshaped(value: dict[str, Any], box: Region, size: tuple[int, int], as_rectangle: bool) -> dict[str, Any]:
