@@ -3,7 +3,7 @@
 import pytest
 
 from boxadjuster_client import LabelError
-from boxadjuster_client.formats import find_label_files
+from boxadjuster_client.formats import Region, find_label_files
 from drawing import rectangle
 
 QUAD = "0,0,60,0,60,20,0,20"
@@ -135,3 +135,61 @@ def test_an_error_names_the_file_and_the_line(read, content, message):
 def test_only_annotations_without_scores_are_a_persons(read, name, tail, by_a_person):
     page = read(QUAD + tail, name)[1]
     assert (page.image, page.by_a_person) == ("a", by_a_person)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "0,5;0;60;0;60;20;0;20;EXIT;0,75",
+        "0,5\t0\t60\t0\t60\t20\t0\t20\t0,75\tEXIT",
+        '"0,5","0","60","0","60","20","0","20","0,75","EXIT"',
+        'sep=;\n"0.5";"0";"60";"0";"60";"20";"0";"20";"EXIT";"0.75"',
+        "x1,y1,x2,y2,x3,y3,x4,y4,text,score\n0.5,0,60,0,60,20,0,20,EXIT,0.75",
+        "My boxes\nConf;Text;X1;X2;X3;X4;Y1;Y2;Y3;Y4\n75;EXIT;0,5;60;60;0;0;0;20;20",
+    ],
+)
+def test_decimal_commas_quoted_scores_and_headers(read, content):
+    (box,) = read(content, "a.csv")[1].regions
+    assert (box.points, box.text, box.score) == ([(0.5, 0), *CORNERS[1:]], "EXIT", 0.75)
+
+
+def test_a_table_is_written_back_with_its_columns(tmp_path):
+    (tmp_path / "a.csv").write_text("file,x,y,width,height,mine,text\na.png,10,5,50,15,7,1,250\nb.png,1,1,9,9,8,B\n")
+    (file,) = find_label_files(tmp_path)
+    a, b = file.pages()
+    assert (a.image, a.regions[0].points, a.regions[0].text) == ("a.png", rectangle(10, 5, 60, 20), "1,250")
+    b.regions.append(Region(CORNERS, "new"))
+    lines = "".join(file.format.write([a, b], file)).splitlines()
+    assert lines[1:] == ['a.png,10,5,50,15,7,"1,250"', "b.png,1,1,9,9,8,B", "b.png,0,0,60,20,,new"]
+
+
+def test_a_polygon_counts_however_late_it_comes(tmp_path):
+    (tmp_path / "a.txt").write_text(f"{QUAD},0.9\n" * 2500)
+    (tmp_path / "b.txt").write_text("0,0,30,2,60,0,60,20,30,22,0,20,0.8")
+    (box,) = next(find_label_files(tmp_path)[1].pages()).regions
+    assert (len(box.points), box.text, box.score) == (6, "", 0.8)
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd", "message"),
+    [
+        (f"{QUAD},0.9,A", f"{QUAD},25", "has no confidence, but most have"),
+        (f"{QUAD},A,0.9", f"{QUAD},A", "has no confidence, but most have"),
+        (f"{QUAD},Latin,A", f"{QUAD},Hello, world", "names no script"),
+        ("0,0,60,20,A", f"{QUAD},A", "8 coordinates or more, but most have 4"),
+        (f"{QUAD},A", "0 0.5 0.5 0.2 0.1", "in fractions"),
+        (f"{QUAD},A", f"{QUAD},0.9\n" * 3, "each row here has a confidence"),
+    ],
+)
+def test_a_row_that_does_not_fit_the_others_is_named(tmp_path, usual, odd, message):
+    (tmp_path / "res_a.txt").write_text(f"{usual}\n" * 5)
+    (tmp_path / "res_b.txt").write_text(f"\n{odd}")
+    a, b = find_label_files(tmp_path)
+    assert [box.text for box in next(a.pages()).regions] == ["A"] * 5
+    with pytest.raises(LabelError, match=rf"res_b\.txt, line 2: .*{message}"):
+        list(b.pages())
+
+
+def test_widths_and_heights_are_not_taken_for_corners(read):
+    with pytest.raises(LabelError, match=r"line 2: .*x, y, width and height"):
+        read("5,5,60,20,A\n200,100,60,20,B")

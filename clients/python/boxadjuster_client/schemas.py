@@ -83,7 +83,7 @@ class Box(BaseModel):
     points: Annotated[Points, BeforeValidator(_as_outline), AfterValidator(_with_four_corners)] = Field(
         description="A quad, a polygon that runs along the top and back along the bottom, or two opposite corners"
     )
-    id: str | int | None = None
+    id: Annotated[str, Field(min_length=0)] | int | None = None  # any constraint has pydantic refuse lone surrogates
     text: str | None = Field(None, max_length=MAX_TEXT_LENGTH, description="'###' passes the box through untouched")
     score: float | None = Field(None, allow_inf_nan=False, description="The spotter's own confidence, from 0 to 1")
     text_mode: TextMode | None = Field(None, description="Overrides the option `text` for this box")

@@ -56,9 +56,6 @@ class Region:
 
 def region(points: Any, text: Any = None, ignore: Any = False, raw: Any = None, **fields: Any) -> Region:
     """A region from values as a file has them, checked."""
-    for value in (text, fields.get("id")):
-        if isinstance(value, str) and (half := SURROGATE.search(value)):
-            raise ValueError(f"{value[:40]!a} holds {half[0]!a}, half of a surrogate pair, which is no character")
     box = Box(points=points, text=str(text) if isinstance(text, int | float) else text, **fields)
     words = box.text or ""
     ignored = bool(ignore) or words == IGNORE
@@ -289,6 +286,8 @@ class LabelFile:
             where = where if place else f"{where}, line {error.lineno}"
             raise LabelError(f"{where}: not valid JSON: {error.msg}") from None
         except ValidationError as error:
+            if any(problem["type"] == "string_unicode" for problem in error.errors()):
+                raise LabelError(f"{where}: a text or id holds half of a surrogate pair, such as \\ud83d") from None
             raise LabelError(f"{where}: {invalid('box', error)}") from None
         except KeyError as error:
             raise LabelError(f"{where}: the field {error} is missing") from None

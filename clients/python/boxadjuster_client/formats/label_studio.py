@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
-from boxadjuster_client.formats.base import Format, LabelFile, Page, ReadOptions, json_array, region
+from boxadjuster_client.formats.base import Format, LabelFile, Page, ReadOptions, Region, json_array, region
 from boxadjuster_client.formats.classes import sort_into, text_classes
 from boxadjuster_client.formats.label_studio_regions import (
     Controls,
@@ -37,6 +37,7 @@ class _Item(NamedTuple):
 
     task: Any
     item_index: int | None  # where the task has a list of images
+    controls: Controls = Controls()
 
 
 def _links(data: dict[str, Any]) -> Any:
@@ -94,18 +95,17 @@ def _pass_other_classes(pages: list[Page], options: ReadOptions) -> None:
         page.passed = [(position, regions[position].raw) for position, _ in page.passed]
 
 
-def _controls(entries: list[Any], page: Page) -> Controls:
-    """The tags that a task's own regions use, for new ones."""
-    text = next((entry["from_name"] for entry in entries if "text" in entry["value"]), None)
-    if not (like := next((box.raw for box in page.regions if box.raw and not box.ignore), None)):
-        return Controls(text=text) if entries else Controls()
-    shape = next((entry for entry in like if entry.get("type") not in {"labels", "textarea"}), like[0])
+def _controls(regions: list[Region]) -> Controls:
+    """The tags that a project's own regions use, for new ones."""
     stock = Controls()
+    if not (like := next((box.raw for box in regions if not box.ignore), None)):
+        return stock
+    shape = next((entry for entry in like if entry.get("type") not in {"labels", "textarea"}), like[0])
     return Controls(
         image=shape.get("to_name", stock.image),
         shape=shape.get("from_name", stock.shape),
         shape_type=shape.get("type", stock.shape_type),
-        text=text,
+        text=next((entry.get("from_name") for box in regions for entry in box.raw if "text" in entry["value"]), None),
         labels=next((entry.get("from_name") for entry in like if entry.get("type") == "labels"), None),
         label=_class_of(like) or stock.label,
     )
@@ -128,7 +128,7 @@ def _task(pages: list[Page]) -> dict[str, Any]:
     old_ids, taken = {entry.get("id") for entry in old} - {None}, set[str]()
     spare_ids = (name for number in count() if (name := f"r{number}") not in old_ids)
     for page in pages:
-        controls, place = _controls(old, page), page.raw.item_index
+        controls, place = page.raw.controls, page.raw.item_index
         for box, raw in page.records():
             if not box:
                 result += raw
@@ -166,11 +166,14 @@ class LabelStudio(Format):
                 pages += self._pages(task)
         if any(page.fault for page in pages) and not any(page.regions for page in pages):
             raise ValueError(_ONLY_IDS)
-        self._sort(pages, file.options)
+        self._settle(pages, file.options)
         yield from pages
 
-    def _sort(self, pages: list[Page], options: ReadOptions) -> None:
+    def _settle(self, pages: list[Page], options: ReadOptions) -> None:
         _pass_other_classes(pages, options)
+        controls = _controls([box for page in pages for box in page.regions])
+        for page in pages:
+            page.raw = page.raw._replace(controls=controls)
 
     def _pages(self, task: Any) -> Iterator[Page]:
         links, chosen, by_image = _links(task["data"]), _chosen(task), defaultdict(list)
@@ -218,7 +221,7 @@ class LabelStudioMinimal(LabelStudio):
     def recognises(self, document: Any) -> bool:
         return isinstance(document, list) and any(isinstance(t, dict) and "annotation_id" in t for t in document)
 
-    def _sort(self, pages: list[Page], options: ReadOptions) -> None:
+    def _settle(self, pages: list[Page], options: ReadOptions) -> None:
         """Its texts are paired with its regions by their order, so every region has to be text."""
 
     def _pages(self, task: Any) -> Iterator[Page]:

@@ -124,9 +124,9 @@ def _markup_format(file: LabelFile) -> Format:
 
 def _json_format(file: LabelFile) -> Format:
     with file.reading(), file.path.open("rb") as stream:
-        if re.match(rb'\{"boxes": ?\[\[', stream.read(20)):
+        if re.match(rb'\{"boxes": ?\[\[', head := stream.read(20)):
             return FORMATS["easyocr"]
-    if (document := file.json()) in (None, []):
+    if not head or (document := file.json()) in (None, []):
         return _Blank()
     for kind in FORMATS.values():
         with suppress(TypeError, ValueError):

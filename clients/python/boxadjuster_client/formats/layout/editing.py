@@ -44,7 +44,9 @@ class Editor:
         self._schema, self._sheet, self._names, self._unit = schema, sheet, names, unit
         self._parents = {child: parent for parent in sheet.iter() for child in parent}
         self._replacements: dict[Element, list[Element]] = {}
-        self._new, self._reworded = set[Element](), set[Element]()
+        self._new = set[Element]()
+        self._reworded = set[Element]()  # the lines whose text changed
+        self._regrouped = set[Element]()  # of those, the ones that go if they are left without words
         self._lines: dict[Element, bool] = {}  # those that changed, and whether their outline follows their words
 
     def apply(self, regions: list[Region]) -> None:
@@ -69,7 +71,9 @@ class Editor:
         if reworded or results[0].moved:
             line = next((outer for outer in self._around(word) if self._schema.kind(outer) == "line"), None)
             self._lines |= {word: False} if line is None else {line: True}
-            self._reworded |= {line} if reworded and line is not None else set()
+            if reworded and line is not None:
+                self._reworded.add(line)
+                self._regrouped.add(line)
 
     def _edit_line(self, line: Element, results: list[Region]) -> None:
         schema, words = self._schema, self._schema.words(line)
@@ -82,6 +86,7 @@ class Editor:
                 self._fill(self._add_word(line), box)
             self._lines[line] = False
             self._reworded.add(line)
+            self._regrouped.add(line)
             return
         box = results[0]
         if box.moved:
@@ -178,7 +183,7 @@ class Editor:
         schema, blocks = self._schema, dict[Element, None]()
         for line, follows in self._lines.items():
             words, outline = schema.words(line), schema.outline(line)
-            if line in self._reworded and not words and not schema.text(line):
+            if line in self._regrouped and not words:
                 self._replacements[line] = []
             elif inner := [point for word in words for point in schema.outline(word) or ()]:
                 if follows and (not outline or outline == shapes.rectangle(*shapes.bounds(outline))):
