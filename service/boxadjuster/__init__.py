@@ -22,6 +22,8 @@ from boxadjuster_client import (
 )
 
 if TYPE_CHECKING:
+    from boxadjuster.adaptation.loop import adapt
+    from boxadjuster.adaptation.protocol import TrainingSet
     from boxadjuster.jobs.dataset import refine_dataset
     from boxadjuster.jobs.summary import Summary
     from boxadjuster.models.repository import ModelError
@@ -43,7 +45,9 @@ __all__ = [
     "Result",
     "ServerError",
     "Summary",
+    "TrainingSet",
     "UnavailableError",
+    "adapt",
     "refine_dataset",
 ]
 
@@ -52,6 +56,8 @@ _ON_FIRST_USE = {
     "ModelError": "models.repository",
     "Refiner": "refinement.refiner",
     "Summary": "jobs.summary",
+    "TrainingSet": "adaptation.protocol",
+    "adapt": "adaptation.loop",
     "refine_dataset": "jobs.dataset",
 }
 

@@ -14,23 +14,10 @@ from boxadjuster.jobs.job import Job
 from boxadjuster.jobs.log import read_log
 from boxadjuster.models.repository import SHIPPED
 from boxadjuster_client import InputError, Options
-from boxadjuster_client.formats import FORMATS, find_label_files
+from boxadjuster_client.formats import FORMATS
 from drawing import MARKET, ROUGH_MARKET, SIGN, SIGN_PNG, encoded, iou, row
+from outs import LOG, UNFINISHED, contents, regions
 from servers import CLI, cli, wait_until
-
-LOG, UNFINISHED = "boxadjuster-log.jsonl", "boxadjuster-unfinished.jsonl"
-
-
-def contents(folder):
-    return {
-        str(path.relative_to(folder)): path.read_bytes()
-        for path in folder.rglob("*")
-        if path.is_file() and ".boxadjuster" not in path.parts
-    }
-
-
-def regions(labels):
-    return [region for file in find_label_files(labels) for page in file.pages() for region in page.regions]
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +105,10 @@ def test_a_persons_text_is_not_replaced_unasked(run, folders, name, mode, text):
     assert ("hint: 1 of 1 texts changed" if text == "MARKET" else "trusted: 0 of 1") in "".join(summary.lines())
 
 
-@pytest.mark.parametrize("name", [name for name, kind in FORMATS.items() if not kind.written_as and name != "doctr"])
+@pytest.mark.parametrize(
+    "name",
+    [name for name, kind in FORMATS.items() if kind.writable and name not in {"doctr", "dota", "yolo", "yolo-obb"}],
+)
 def test_each_format_can_be_converted_to_and_refined_again(run, folders, name):
     images, labels, out = folders
     assert not run(images, labels, out, to=name).errors

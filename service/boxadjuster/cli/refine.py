@@ -10,7 +10,7 @@ from boxadjuster_client import Options
 from boxadjuster_client.formats import FORMATS
 from boxadjuster_client.schemas import Policy, TextMode, Unit
 
-_WRITTEN = [name for name, kind in FORMATS.items() if not kind.written_as]
+_WRITTEN = [name for name, kind in FORMATS.items() if kind.writable]
 _DEFAULT = Options()
 
 

@@ -36,6 +36,8 @@ class Destination(Layout):
 
     def format_for(self, file: LabelFile) -> Format:
         name = self._to or file.format.written_as
+        if name == "label-studio-min" != file.format.name:  # it has only the full form for new tasks
+            name = "label-studio"
         return FORMATS[name] if name else file.format
 
     def converts(self, file: LabelFile) -> bool:

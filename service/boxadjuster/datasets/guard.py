@@ -50,8 +50,9 @@ class Ledger:
     def _load(self) -> None:
         path = self.home / "ledger.json"
         try:
-            saved = json.loads(path.read_bytes()) if path.exists() else {"files": {}, "notes": {}}
+            saved = json.loads(path.read_bytes()) if path.exists() else {"files": {}, "outdated": [], "notes": {}}
             self.notes: dict[str, Any] = saved["notes"]
+            self.outdated = set[str](saved["outdated"])  # somebody else's files, which missed a commit
             self.written = {name: Written(*fields) for name, fields in saved["files"].items()}
         except (ValueError, KeyError, TypeError):
             raise InputError(f"{path} is damaged: delete it, and OUT will be recognised from its log") from None
@@ -148,9 +149,12 @@ class Guard(Ledger):
         self._pending.pop(name, None)
         self._unwanted.add(name)
 
-    def discard(self, name: str) -> None:
-        """Takes back what this run wrote for `name`."""
+    def leave(self, name: str) -> None:
+        """Takes back what this run wrote for `name`, since somebody's own version says the same."""
         self._pending.pop(name, None)
+        self.outdated.discard(name)
+        self.kept.add(name)
+        self.remove(name + NEW)
 
     def waiting(self, name: str) -> tuple[Path, str]:
         """Where a file of this run can be read before the commit, and its digest."""
@@ -205,8 +209,10 @@ class Guard(Ledger):
                 self._unwanted.add(name + NEW)
         for name in sorted(self._unwanted & self.written.keys()):
             replace(name, None, None)
+        outdated = sorted((self.outdated - self._pending.keys()).union(blocked))
         with replacing(self._staging / "ledger") as file:
-            file.write(json.dumps({"format": 1, "files": dict(sorted(self.written.items())), "notes": notes}))
+            files = dict(sorted(self.written.items()))
+            file.write(json.dumps({"format": 1, "files": files, "outdated": outdated, "notes": notes}))
         with replacing(self._staging / "plan") as file:
             file.write(json.dumps(steps))
         (self._staging / "plan").replace(self._plan)
@@ -221,18 +227,24 @@ class Guard(Ledger):
     def _finish_commit(self) -> None:
         if not self._plan.exists():
             return
+        ledger, missed = self._staging / "ledger", []
         for number, name, expected in json.loads(self._plan.read_bytes()):
-            path = self.folder / name
-            if digest_of(path) != expected:  # done already, or somebody has changed it since
+            if number and not (self._staging / number).exists():
                 continue
-            if number is None:
+            if digest_of(path := self.folder / name) != expected:  # somebody has changed it since
+                missed += [name] if number else []
+            elif number:
+                _move(self._staging / number, path)
+            else:
                 path.unlink()
                 with suppress(OSError):
                     path.parent.rmdir()
-            elif (self._staging / number).exists():
-                _move(self._staging / number, path)
-        with suppress(FileNotFoundError):
-            (self._staging / "ledger").replace(self.home / "ledger.json")
+        if ledger.exists():
+            if missed:
+                saved = json.loads(ledger.read_bytes())
+                with replacing(ledger) as file:
+                    json.dump(saved | {"outdated": saved["outdated"] + missed}, file)
+            ledger.replace(self.home / "ledger.json")
         self._early.unlink(missing_ok=True)
         self._plan.unlink()
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from boxadjuster.jobs.rows import Comparison, same_label
-from boxadjuster.jobs.summary import is_written
 from boxadjuster_client import Box, InputError, RefinedBox
 from boxadjuster_client.schemas import IGNORE
 from boxadjuster_client.store import Record
@@ -21,6 +20,7 @@ class Correction:
     image: str  # as in the log
     digest: str  # SHA-256 of the image that the person saw
     boxes: list[Box]
+    began_from: str = ""  # the key of the record that the person saw
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,10 @@ class Corrected:
     image: str
     digest: str
     file: str  # the label file in LABELS
-    edit_of: str  # the file in OUT that the person edited, if that is how it came
-    left_out: bool  # the person removed the image from that file
     record: Record
+    review: str = ""  # the digest of a reviewer's boxes, or else
+    edit_of: str = ""  # the file in OUT that the person edited
+    left_out: bool = False  # the person took the image out of that file
 
 
 def _persons(box: Box, sources: list[int], record: Record) -> RefinedBox:
@@ -65,10 +66,10 @@ def reviewed(record: Record, boxes: list[Box]) -> Record:
     return _with_boxes(record, [_persons(box, (box.model_extra or {}).get("sources") or [], record) for box in boxes])
 
 
-def edited(record: Record, comparison: Comparison) -> Record:
+def edited(record: Record, comparison: Comparison, seen_before: list[bool]) -> Record:
     """Only the rows that changed are the person's, and of a moved row only its box."""
     boxes = []
-    for row, box in zip(comparison.rows, comparison.unchanged, strict=True):
+    for row, box, seen in zip(comparison.rows, comparison.unchanged, seen_before, strict=True):
         if box:
             flag = {} if row.reliable in (None, box.text_reliable) else {"text_reliable": row.reliable}
             boxes.append(box.model_copy(update=flag))
@@ -76,10 +77,10 @@ def edited(record: Record, comparison: Comparison) -> Record:
         near, given = comparison.nearest(row), Box(points=row.points, id=row.id, text=row.label, bezier=row.bezier)
         if near and near.verdict == "keep" and not row.ignore and (same_label(row, near) or not comparison.has_text):
             given.text, given.text_reliable = near.text, near.text_reliable
-        boxes.append(_persons(given, near.sources if near else [], record))
-    compared = set(map(id, comparison.boxes))
-    unseen = [box for box in record.result.boxes if is_written(box) and id(box) not in compared]
-    return _with_boxes(record, boxes + unseen)
+        boxes.append(box := _persons(given, near.sources if near else [], record))
+        if seen:  # the file has missed a run, so the log no longer has this row
+            box.text_reliable, box.reason = bool(row.reliable), "kept from an earlier run"
+    return _with_boxes(record, boxes + comparison.unseen)
 
 
 class Corrections:
@@ -108,6 +109,9 @@ class Corrections:
     def find(self, image: str, file: str, files: Collection[str] = ()) -> Corrected | None:
         """Where two of the `files` name one image, each has its own. One that has been renamed keeps its."""
         return next((c for c in reversed(self._saved.get(image, ())) if c.file == file or c.file not in files), None)
+
+    def has_review(self, image: str, file: str, review: str) -> bool:
+        return any((saved.file, saved.review) == (file, review) for saved in self._saved.get(image, ()))
 
     def forget(self, corrected: Corrected) -> None:
         self._saved[corrected.image].remove(corrected)

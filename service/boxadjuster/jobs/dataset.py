@@ -69,8 +69,8 @@ def refine_dataset(
     open `Refiner` or `Client` to use. A bad image or label file does not raise: it is named in the summary's `errors`.
     """
     for option, name, known in (
-        ("--to", to, [name for name, kind in FORMATS.items() if not kind.written_as]),
-        ("--from", source, [name for name in FORMATS if name != "doctr"]),
+        ("--to", to, [name for name, kind in FORMATS.items() if kind.writable]),
+        ("--from", source, [name for name, kind in FORMATS.items() if kind.readable]),
     ):
         if name and name not in known:
             raise InputError(f"{option} takes one of {', '.join(known)}, not {name!r}")

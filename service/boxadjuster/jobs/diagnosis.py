@@ -48,9 +48,6 @@ class Diagnosis:
             counts["boxes"] += 1
             if box.outcome == "unusable":
                 self._reasons[box.reason] += 1
-                counts["fractions"] += all(abs(x) <= 1.5 and abs(y) <= 1.5 for x, y in box.points) and any(
-                    x % 1 for x, _ in box.points
-                )
                 counts["unusable"] += box.verdict != "keep"
                 continue
             counts[box.verdict] += 1
@@ -67,9 +64,7 @@ class Diagnosis:
         if n["unusable"] <= n["boxes"] / 2:
             return None
         reason = self._reasons.most_common(1)[0][0]
-        if n["fractions"] > n["unusable"] / 2:
-            cause = "Their coordinates seem to be fractions of the image's size, but were read as pixels: see --from."
-        elif "outside" in reason:
+        if "outside" in reason:
             cause = "The labels may be for larger images, or for other ones."
         else:
             cause = "The columns may have been taken for another format's: see --from."

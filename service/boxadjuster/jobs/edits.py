@@ -4,26 +4,25 @@ import hashlib
 from collections import defaultdict
 from typing import Any
 
-from boxadjuster.datasets.guard import NEW, Ledger
+from boxadjuster.datasets.guard import Ledger
 from boxadjuster.jobs.corrections import Corrected, Corrections, edited
 from boxadjuster.jobs.log import Entry
 from boxadjuster.jobs.rows import ByImage, Comparison
 from boxadjuster.jobs.run import Run
 from boxadjuster_client import InputError
-from boxadjuster_client.formats import FORMATS, LabelFile, Page
+from boxadjuster_client.formats import FORMATS, LabelFile, Page, Region
 from boxadjuster_client.store import Record
 
 
-def _fingerprint(page: Page | None) -> str:
-    rows = page and [(row.points, row.label, row.reliable) for row in page.regions]
-    return hashlib.sha256(ascii(rows).encode()).hexdigest()[:16]
+def _fingerprint(row: Region) -> str:
+    return hashlib.sha256(ascii((row.points, row.label, row.reliable)).encode()).hexdigest()[:8]
 
 
 class Edits:
     def __init__(self, ledger: Ledger, run: Run, corrections: Corrections, errors: list[str]) -> None:
         self._run, self._corrections = run, corrections
         self.files: dict[str, dict[str, Page]] = {}  # each edited file that can be read, with its pages by image
-        self.seen: dict[str, dict[str, str]] = {}  # the fingerprint of each of those pages
+        self.seen: dict[str, dict[str, list[str]]] = {}  # the fingerprints of the rows of those pages
         by_output = defaultdict[str, list[Entry]](list)
         for entry in run.places:
             by_output[entry.output].append(entry)
@@ -33,16 +32,16 @@ class Edits:
             if state == "changed":
                 file = LabelFile(ledger.folder, name, FORMATS[entries[0].format], run.settings.reading)
                 try:
-                    self._read(file, entries, seen_before.get(name), outdated=name + NEW in ledger.written)
+                    self._read(file, entries, seen_before.get(name), outdated=name in ledger.outdated)
                 except InputError as error:
                     self.seen |= {name: seen_before[name]} if name in seen_before else {}
-                    errors += [] if file.format.name == "doctr" else [f"an edited file cannot be read: {error}"]
+                    errors += [f"an edited file cannot be read: {error}"] if file.format.readable else []
             elif state == "absent" and name in seen_before and FORMATS[entries[0].format].per_image:
                 earlier = corrections.find(entries[0].image, entries[0].file)
                 if earlier and earlier.edit_of == name:
                     corrections.forget(earlier)
 
-    def _read(self, file: LabelFile, entries: list[Entry], seen: dict[str, str] | None, outdated: bool) -> None:
+    def _read(self, file: LabelFile, entries: list[Entry], seen: dict[str, list[str]] | None, outdated: bool) -> None:
         """The log of an `outdated` file has moved on, so only `seen` can tell a person's changes from ours."""
         pages, kind = list(file.pages()), file.format
         if kind.per_image:
@@ -53,19 +52,24 @@ class Edits:
                 finder.add(entry.written_name, entry)
             found = {match[0]: page for page in pages if (match := finder.find(page, kind))}
         self.files[file.name] = {entry.image: page for entry, page in found.items()}
-        self.seen[file.name] = prints = {entry.image: _fingerprint(found.get(entry)) for entry in entries}
+        self.seen[file.name] = prints = {
+            entry.image: [_fingerprint(row) for row in page.regions if row.points] for entry, page in found.items()
+        }
         for entry in entries:
-            if (outdated and (seen or {}).get(entry.image) is None) or (seen or {}).get(entry.image) == prints[
-                entry.image
-            ]:
+            if (outdated and seen is None) or (seen is not None and seen.get(entry.image) == prints.get(entry.image)):
                 continue
             record, page = self._run.record(entry), found.get(entry)
             comparison = Comparison(page or Page("", []), record.result, kind)
-            if page is None and (entry.left_out or not comparison.boxes):
+            if page is None and (entry.left_out or not comparison.differences):
                 continue
             if kind.per_image or _differs(comparison):
-                record = edited(record, comparison) if page else record
-                self._corrections.add(Corrected(entry.image, entry.digest, entry.file, file.name, not page, record))
+                earlier = {*(seen or {}).get(entry.image, ())}
+                record = (
+                    edited(record, comparison, [each in earlier for each in prints[entry.image]]) if page else record
+                )
+                self._corrections.add(
+                    Corrected(entry.image, entry.digest, entry.file, record, edit_of=file.name, left_out=not page)
+                )
 
     def holds(self, entry: Entry, record: Record) -> bool:
         """Whether the edited file already has this result."""

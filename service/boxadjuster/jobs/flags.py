@@ -59,7 +59,7 @@ class Flags:
 
 def _restore(page: Page, comparison: Comparison | None, untouched: bool) -> None:
     """A row that is not in the log is a person's, unless the whole file is an earlier run's."""
-    pairs = zip(comparison.rows, comparison.unchanged, strict=True) if comparison else ((r, None) for r in page.regions)
-    for row, box in pairs:
+    rows = [row for row in page.regions if row.points]
+    for row, box in zip(rows, comparison.unchanged if comparison else [None] * len(rows), strict=True):
         if row.reliable is None and row.text and not row.ignore and (box or untouched):
             row.reliable = bool(box and box.text_reliable)

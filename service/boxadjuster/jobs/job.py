@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -31,7 +30,7 @@ from boxadjuster_client.store import Record, ResultStore, key_of
 _APPLIED_LATER = set(Thresholds.model_fields)
 _IMAGES_AHEAD = 64
 _BYTES_FOR_AN_IMAGE = 2 * 2**20  # a larger one counts as several
-_ONLY_IN_JSON = re.compile(r"[\x00-\x1f\ud800-\udfff]")
+_NAMES_IN_UTF8 = {"paddleocr", "label-studio"}
 
 
 @dataclass
@@ -68,7 +67,7 @@ class Job:
         self._settings = Settings(
             os.path.abspath(images), os.path.abspath(labels) if labels else "", options.unit, **settings
         )
-        self.index = ImageIndex(images)
+        self.index = ImageIndex(images, options.pixels)
         self._labels = Labels(self.index, labels, source, self._settings.reading)
         self._also = [Labels(self.index, path, None, self._settings.reading) for path in also]
         self.files = self._labels.files
@@ -108,7 +107,8 @@ class Job:
         summary = self.summary
         if not self._done and not summary.errors:
             raise self._labels.nothing_matched(summary.without_image)
-        summary.warnings, misread = self._diagnosis.warnings(), self._diagnosis.misread()
+        summary.warnings += self._diagnosis.warnings()
+        misread = self._diagnosis.misread()
         spared = bool(misread and output.earlier.places and not self._overwrite)
         if misread:
             summary.errors.append(misread + (" OUT is left as it was." if spared else ""))
@@ -127,9 +127,10 @@ class Job:
 
     def _item(self, stop: Stop, walk: Walk, output: Output) -> Item | Outcome:
         entry, kind = stop.entry, FORMATS[stop.entry.format]
-        names_images = entry.converted and not kind.per_image and not kind.file_name.endswith(".json")
-        if names_images and _ONLY_IN_JSON.search(entry.image):
-            raise InputError(f"{kind.name} cannot hold this image's name: rename it")
+        if entry.converted:
+            kind.check_name(entry.image)
+            if kind.name in _NAMES_IN_UTF8 and entry.image != logged_name(entry.image):
+                raise InputError(f"{kind.name} cannot hold a name that is not UTF-8: rename the image")
         data = self.index.read(stop.image)
         entry.digest = hashlib.sha256(data).hexdigest()
         text = self._text or ("trusted" if stop.page.by_a_person else "hint")

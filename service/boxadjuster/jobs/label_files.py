@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from boxadjuster.datasets.guard import Files, Guard
+from boxadjuster.datasets.pages import is_pdf
 from boxadjuster.jobs.log import Entry, Indexes, Logged
+from boxadjuster.jobs.summary import Summary
 from boxadjuster.jobs.trainer_images import for_trainer
 from boxadjuster_client import InputError
 from boxadjuster_client.formats import Format, LabelFile, Page
@@ -41,26 +43,50 @@ def _page(outcome: Outcome) -> Page:
     if not record:
         doubted = [row if row.ignore or page.by_a_person else replace(row, reliable=False) for row in page.regions]
         return replace(page, regions=doubted)
-    if not outcome.line and not _belongs(page, record):
-        page = replace(page, regions=[])
+    if not outcome.line:  # the labels may have changed since the record was made
+        size = record.result.width, record.result.height
+        if page.to_pixels or is_pdf(entry.image):
+            page.scale_to(size)
+        if page.size not in (None, size):
+            page = Page(page.image, [])
+        elif not _belongs(page, record):
+            page = replace(page, regions=[])
     page = page.refined(record.result)
     page.digest = entry.digest
     return page.detached(entry.image) if entry.converted else page
 
 
 def write_label_file(
-    guard: Guard, name: str, kind: Format, original: LabelFile | None, outcomes: Iterable[Outcome], indexes: Indexes
+    guard: Guard,
+    name: str,
+    kind: Format,
+    original: LabelFile | None,
+    outcomes: Iterable[Outcome],
+    indexes: Indexes,
+    summary: Summary,
 ) -> None:
     copies = Files(guard, f"images of {name}")
-    pages = (_for_trainer(each, kind, copies, indexes) for each in outcomes if not each.entry.left_out)
+    pages = (
+        _for_trainer(each, _fitted(_page(each), kind, summary), kind, copies, indexes)
+        for each in outcomes
+        if not each.entry.left_out
+    )
     with Files(guard, "labels").text(guard.folder / name) as file:
         file.writelines(kind.write(pages, original))
     if not kind.per_image:
         copies.remove_the_rest()
 
 
-def _for_trainer(outcome: Outcome, kind: Format, copies: Files, indexes: Indexes) -> Page:
-    entry, record, page = outcome.entry, outcome.record, _page(outcome)
+def _fitted(page: Page, kind: Format, summary: Summary) -> Page:
+    fitted = kind.fitted(page)
+    for before, after in zip(page.regions, fitted.regions, strict=True) if fitted is not page else ():
+        if after.ignore and not before.ignore:
+            summary.counts.update(keep=-1, reliable=-bool(before.reliable), ignore=1, unfit=1)
+    return fitted
+
+
+def _for_trainer(outcome: Outcome, page: Page, kind: Format, copies: Files, indexes: Indexes) -> Page:
+    entry, record = outcome.entry, outcome.record
     if not record or kind.per_image:
         return page
     folder = copies.guard.folder / entry.part

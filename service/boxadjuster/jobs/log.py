@@ -7,14 +7,21 @@ from functools import cached_property
 from pathlib import Path
 
 from boxadjuster.datasets.images import ImageIndex
+from boxadjuster.datasets.pages import page_name
 from boxadjuster.imaging.decoding import Picture, decode
 from boxadjuster_client import InputError
+from boxadjuster_client.formats import Page
 from boxadjuster_client.store import Record
 
 
 def logged_name(image: str) -> str:
     """A file name in an old encoding has bytes that JSON cannot hold."""
     return image.encode(errors="replace").decode()
+
+
+def name_of(page: Page) -> str:
+    """As its file names it, with the number of a later page of a TIFF or PDF."""
+    return page_name(page.image, page.number or 1)
 
 
 def read_log(path: Path) -> Iterator[Record]:

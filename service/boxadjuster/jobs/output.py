@@ -13,7 +13,7 @@ from boxadjuster.jobs.corrections import Corrected, Corrections
 from boxadjuster.jobs.edits import Edits
 from boxadjuster.jobs.extras import Extras
 from boxadjuster.jobs.label_files import Outcome, write_label_file
-from boxadjuster.jobs.log import Entry, Indexes
+from boxadjuster.jobs.log import Entry, Indexes, name_of
 from boxadjuster.jobs.run import Run, Settings
 from boxadjuster.jobs.summary import Summary
 from boxadjuster.jobs.upgrade import Recognition
@@ -70,7 +70,7 @@ class Output:
             guard.refuse_foreign(name)
 
         self.corrections = Corrections(layout.corrections)
-        self._edits = Edits(guard, self.earlier, self.corrections, summary.errors)
+        self._edits = Edits(guard, self.earlier, self.corrections, [] if guard.overwrite else summary.errors)
         self._by_image, self._by_output = defaultdict[str, list[Entry]](list), defaultdict[str, list[Entry]](list)
         for entry in self.earlier.places:
             self._by_image[entry.image].append(entry)
@@ -90,7 +90,7 @@ class Output:
         return next((entry for entry in entries if entry.file == file), entries[0] if entries else None)
 
     def was_unrefined(self, file: LabelFile, page: Page) -> bool:
-        return (file.name, page.image) in self._was_unrefined
+        return (file.name, name_of(page)) in self._was_unrefined
 
     def carried(
         self, last: Entry, place: Entry | None = None, file: LabelFile | None = None, page: Page | None = None
@@ -187,11 +187,9 @@ class Output:
             if first.entry.left_out:
                 guard.remove(name)
             return
-        write_label_file(guard, name, kind, first.file, all_of_them(), self.indexes)
+        write_label_file(guard, name, kind, first.file, all_of_them(), self.indexes, self._summary)
         if as_edited:
-            guard.discard(name)
-            guard.remove(name + NEW)
-            guard.kept.add(name)
+            guard.leave(name)
         elif not self.earlier.places:  # there are no good results yet that a failure would have to leave whole
             guard.publish(name)
 
@@ -224,9 +222,14 @@ class Output:
         }
         for name in guard.commit(notes):
             path = layout.folder / name
+            if name + NEW in guard.kept:
+                summary.errors.append(f"{path} and {path.name}{NEW} have somebody's changes: neither is up to date")
+                continue
+            merged = name in self._edits.files and any(e.corrected and e.output == name for e in self._entries)
             summary.errors.append(
                 f"{path} has somebody's changes, so it is left as it is, and the new version is {path.name}{NEW}."
-                " Move that over it, or give --overwrite."
+                + (" That has the changed rows too: move it over the other." if merged else " Merge the two by hand.")
+                + " --overwrite discards the changes."
             )
         layout.unfinished.unlink(missing_ok=True)
         summary.edited = sorted(guard.kept)

@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from copy import copy
+from dataclasses import replace
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from boxadjuster.datasets.images import bare
+from boxadjuster.jobs.log import name_of
 from boxadjuster.jobs.summary import is_written
 from boxadjuster_client import RefinedBox, Result, shapes
 from boxadjuster_client.formats import Format, Page, Region
@@ -51,30 +54,34 @@ class Comparison:
     """The rows of a page beside the boxes of a result."""
 
     def __init__(self, page: Page, result: Result, kind: Format) -> None:
+        size = result.width, result.height
+        if page.to_pixels or page.size not in (None, size):
+            page = replace(page, regions=list(map(copy, page.regions)))
+            page.scale_to(size)
         self.rows = [row for row in page.regions if row.points]
-        self.boxes = [box for box in result.boxes if is_written(box) and (kind.ignore_mark or box.verdict == "keep")]
-        self._bounds = np.array([shapes.bounds(box.points) for box in self.boxes]).reshape(-1, 4)
+        self._boxes, self._kind = list(filter(is_written, result.boxes)), kind
+        self._bounds = np.array([shapes.bounds(box.points) for box in self._boxes]).reshape(-1, 4)
         self.has_text = any(row.text for row in self.rows)  # some formats hold none
-        free, size = set(range(len(self.boxes))), (result.width, result.height)
         self.unchanged: list[RefinedBox | None] = []  # for each row
-        following = 0
+        free, following = set(range(len(self._boxes))), 0
         for row in self.rows:
-            same = (
-                index
-                for index in self._candidates(row, following)
-                if index in free
-                and self._same_text(row, self.boxes[index])
-                and _same_shape(row, self.boxes[index], size)
-            )
-            found = next(same, None)
-            self.unchanged.append(None if found is None else self.boxes[found])
-            if found is not None:
-                free.remove(found)
-                following = found + 1
-        self.matched = len(self.boxes) - len(free)
+            candidates = ((index, self._boxes[index]) for index in self._candidates(row, following) if index in free)
+            same = (pair for pair in candidates if self._same_text(row, pair[1]) and _same_shape(row, pair[1], size))
+            index, box = next(same, (following - 1, None))
+            self.unchanged.append(box)
+            free.discard(index if box else -1)
+            following = index + 1
+        rest = [self._boxes[index] for index in sorted(free)]
+        self.unseen = [box for box in rest if box.verdict != "keep" and not kind.ignore_mark]  # the format has no row
+        self.matched = len(self._boxes) - len(free)
+        self.differences = max(len(self.rows) - self.matched, len(rest) - len(self.unseen))
 
     def _same_text(self, row: Region, box: RefinedBox) -> bool:
-        return same_label(row, box) or not (self.has_text or row.ignore or box.verdict != "keep")
+        if same_label(row, box):
+            return True
+        if row.ignore:
+            return self._kind.fitted(Page("", [Region(box.points, box.text)])).regions[0].ignore
+        return not self.has_text and (box.verdict == "keep" or not self._kind.ignore_mark)
 
     def _candidates(self, row: Region, following: int) -> Iterator[int]:
         yield following
@@ -93,11 +100,7 @@ class Comparison:
 
     def nearest(self, row: Region) -> RefinedBox | None:
         """The box that a changed row was probably made from."""
-        return next((self.boxes[index] for index in self._overlapping(row, 0.3)), None)
-
-    @property
-    def differences(self) -> int:
-        return max(len(self.rows), len(self.boxes)) - self.matched
+        return next((self._boxes[index] for index in self._overlapping(row, 0.3)), None)
 
 
 def _endings(name: str) -> tuple[str, str]:
@@ -116,7 +119,7 @@ class ByImage(Generic[T]):
             self._items[key].append(item)
 
     def find(self, page: Page, kind: Format) -> tuple[T, Comparison] | None:
-        keys = (_endings(name)[part] for part in (0, 1) for name in (page.image, *page.aliases))
+        keys = (_endings(name)[part] for part in (0, 1) for name in (name_of(page), page.image, *page.aliases))
         items = next((self._items[key] for key in keys if key in self._items), [])
         pairs = ((item, Comparison(page, self._result_of(item), kind)) for item in items)
         return min(pairs, key=lambda pair: pair[1].differences, default=None)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from boxadjuster_client.store import Record
 
 _NAMES_SHOWN = 8
+_PAINTED = {"doctr", "abcnet", "abcnet-lines"}
 _OUTCOMES = {
     "moved": "moved",
     "split": "from splits",
@@ -133,9 +134,16 @@ class Summary:
         n = self.counts
         if not self.find:
             yield "Text that LABELS misses will be learnt as background: --find looks for it."
-        for name in sorted(kind.name for kind in self.written_as if not kind.ignore_mark and n["ignore"]):
-            fate = "painted out in OUT/images" if name == "doctr" else "left out, and count as background"
-            yield f"{name} cannot mark boxes to ignore: {n['ignore']:,} are {fate}."
+        if n["unfit"]:
+            yield f"{n['unfit']:,} boxes are ignored because the format cannot hold their text."
+        for kind in sorted(self.written_as, key=lambda kind: kind.name) if n["ignore"] else ():
+            if kind.name in _PAINTED:
+                yield f"{kind.name}'s trainer cannot ignore boxes: {n['ignore']:,} are painted out in OUT/images."
+            elif not kind.ignore_mark:
+                yield (
+                    f"{kind.name} cannot mark boxes to ignore: {n['ignore']:,} are left out, and count as background,"
+                    " unless a person drew them."
+                )
 
     def _names(self) -> Iterator[str]:
         for what, names in (

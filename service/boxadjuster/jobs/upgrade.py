@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from boxadjuster.datasets.destination import Layout
 from boxadjuster.datasets.guard import Guard
-from boxadjuster.jobs.log import Entry
+from boxadjuster.jobs.log import Entry, name_of
 from boxadjuster.jobs.rows import ByImage
 from boxadjuster_client import InputError, Result
 from boxadjuster_client.formats import FORMATS, Format, LabelFile, Page, Region, find_label_files
@@ -27,7 +27,7 @@ def lines_of(path: Path) -> Iterator[tuple[Place, bytes]]:
 
 
 def _pages(file: LabelFile) -> list[Page]:
-    if file.format.name == "doctr":  # which is only written
+    if file.format is FORMATS["doctr"]:  # which has no reader
         with file.reading():
             return [Page(name, list(map(Region, item["polygons"]))) for name, item in file.json().items()]
     return list(file.pages())
@@ -85,7 +85,7 @@ class Recognition:
         self.changed[file.name] = not same
         for page, entry, _ in pairs:
             if not entry.output or not (same or self.changed[entry.output]):  # so that an edit is taken up
-                entry.name, entry.format, entry.page = file.name, file.format.name, page.image
+                entry.name, entry.format, entry.page = file.name, file.format.name, name_of(page)
                 entry.converted = entry.left_out = False
 
     def hand_to(self, guard: Guard, report: str) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from boxadjuster.datasets.destination import Destination
 from boxadjuster.jobs.inputs import Contents, Labels
 from boxadjuster.jobs.label_files import Outcome
-from boxadjuster.jobs.log import Entry
+from boxadjuster.jobs.log import Entry, name_of
 from boxadjuster.jobs.output import Output
 from boxadjuster.jobs.split import split
 from boxadjuster.jobs.summary import Summary
@@ -89,13 +89,17 @@ class Walk:
     def stops(self) -> Iterator[Stop | Outcome]:
         """A `Stop` is to be refined, and an `Outcome` is carried over."""
         parts, summary = self._output.settings.parts, self._summary
-        unlabelled = dict.fromkeys(self._labels.index.names)
+        unlabelled, doubts = dict.fromkeys(self._labels.index.names), set[str]()
         for part in parts:
             for file in self._labels.files:
                 contents = self._read(file, again=part != parts[-1])
                 if part == parts[0]:
                     summary.errors += contents.errors
                     summary.without_image += contents.without_image
+                    for page, _ in contents.pages:
+                        if page.doubt and page.doubt not in doubts:
+                            doubts.add(page.doubt)
+                            summary.warnings.append(f"{file.path}: {page.doubt}")
                 if contents.errors and not contents.pages:
                     yield from self._unread(file, part)
                 for page, image in contents.pages:
@@ -113,7 +117,7 @@ class Walk:
             images=self._within.images,
             labels=self._output.settings.labels,
             file=file.name,
-            page=page.image,
+            page=name_of(page),
             part=part,
             name=where.name_for(file, image),
             format=where.format_for(file).name,
@@ -126,7 +130,7 @@ class Walk:
                 yield replace(self._output.carried(last), frozen=not last.converted)
 
     def _without_image(self, file: LabelFile, page: Page, part: str) -> Iterator[Outcome]:
-        last = self._by_page.get((file.name, page.image))
+        last = self._by_page.get((file.name, name_of(page)))
         if last and not self.removed(last) and self._parts.get(last.image, "") == part:
             entry = self._entry(file, page, last.image, part)
             yield self._output.carried(last, entry, None if entry.converted else file, page)

@@ -80,7 +80,7 @@ def _correction(task: dict[str, Any], origin: TaskOrigin, tally: Counter[str]) -
     prediction = pushed_prediction(task) or {"result": []}
     boxes = corrected_boxes(chosen["result"], prediction["result"], origin.size, tally)
     tally.update(images=1, several=len(submitted) > 1)
-    return Correction(image=origin.image, digest=origin.sha256, boxes=boxes)
+    return Correction(image=origin.image, digest=origin.sha256, boxes=boxes, began_from=origin.key)
 
 
 def _corrections(studio: Studio, project: int, pulled: Pulled) -> Iterator[Correction]:
