@@ -6,16 +6,17 @@ from typing import Any
 
 from boxadjuster.datasets.guard import Ledger
 from boxadjuster.jobs.corrections import Corrected, Corrections, edited
-from boxadjuster.jobs.log import Entry
+from boxadjuster.jobs.log import Entry, name_of
 from boxadjuster.jobs.rows import ByImage, Comparison
 from boxadjuster.jobs.run import Run
 from boxadjuster_client import InputError
-from boxadjuster_client.formats import FORMATS, LabelFile, Page, Region
+from boxadjuster_client.formats import FORMATS, LabelFile, Page
 from boxadjuster_client.store import Record
 
 
-def _fingerprint(row: Region) -> str:
-    return hashlib.sha256(ascii((row.points, row.label, row.reliable)).encode()).hexdigest()[:8]
+def _fingerprints(page: Page) -> list[str]:
+    rows = (ascii((row.points, row.label, row.reliable)) for row in page.regions if row.points)
+    return [hashlib.sha256(row.encode()).hexdigest()[:8] for row in rows]
 
 
 class Edits:
@@ -52,24 +53,26 @@ class Edits:
                 finder.add(entry.written_name, entry)
             found = {match[0]: page for page in pages if (match := finder.find(page, kind))}
         self.files[file.name] = {entry.image: page for entry, page in found.items()}
-        self.seen[file.name] = prints = {
-            entry.image: [_fingerprint(row) for row in page.regions if row.points] for entry, page in found.items()
-        }
+        # By its own name too, since a page may have no entry now and one later.
+        named = [*((name_of(page), page) for page in pages), *self.files[file.name].items()]
+        self.seen[file.name] = {name: _fingerprints(page) for name, page in named}
+        if outdated and seen is None:
+            return
         for entry in entries:
-            if (outdated and seen is None) or (seen is not None and seen.get(entry.image) == prints.get(entry.image)):
-                continue
-            record, page = self._run.record(entry), found.get(entry)
-            comparison = Comparison(page or Page("", []), record.result, kind)
-            if page is None and (entry.left_out or not comparison.differences):
-                continue
-            if kind.per_image or _differs(comparison):
-                earlier = {*(seen or {}).get(entry.image, ())}
-                record = (
-                    edited(record, comparison, [each in earlier for each in prints[entry.image]]) if page else record
-                )
-                self._corrections.add(
-                    Corrected(entry.image, entry.digest, entry.file, record, edit_of=file.name, left_out=not page)
-                )
+            page = found.get(entry)
+            before = seen and seen.get(entry.image, seen.get(name_of(page)) if page else None)
+            if seen is None or before != (page and _fingerprints(page)):
+                self._take_up(entry, page, {*(before or ())})
+
+    def _take_up(self, entry: Entry, page: Page | None, seen: set[str]) -> None:
+        record, kind = self._run.record(entry), FORMATS[entry.format]
+        comparison = Comparison(page or Page("", []), record.result, kind)
+        if page and (kind.per_image or _differs(comparison)):
+            record = edited(record, comparison, [each in seen for each in _fingerprints(page)])
+        elif page or entry.left_out or not comparison.differences:
+            return
+        corrected = Corrected(entry.image, entry.digest, entry.file, record, edit_of=entry.output, left_out=not page)
+        self._corrections.add(corrected)
 
     def holds(self, entry: Entry, record: Record) -> bool:
         """Whether the edited file already has this result."""

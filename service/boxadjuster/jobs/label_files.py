@@ -9,10 +9,9 @@ from typing import BinaryIO
 from boxadjuster.datasets.guard import Files, Guard
 from boxadjuster.datasets.pages import is_pdf
 from boxadjuster.jobs.log import Entry, Indexes, Logged
-from boxadjuster.jobs.summary import Summary
 from boxadjuster.jobs.trainer_images import for_trainer
 from boxadjuster_client import InputError
-from boxadjuster_client.formats import Format, LabelFile, Page
+from boxadjuster_client.formats import FORMATS, Format, LabelFile, Page, Region
 from boxadjuster_client.store import Record
 
 
@@ -29,6 +28,20 @@ class Outcome:
     frozen: bool = False  # its file is not to be written
     line: str = ""  # the record's, if that is at hand
     data: bytes = b""  # the image, likewise
+
+
+def ignore_unfit(outcome: Outcome) -> int:
+    """Ignores, in the log too, the boxes whose text the format cannot hold. Returns how many."""
+    if not outcome.record or not outcome.entry.converted or not outcome.entry.format:
+        return 0
+    kept = [box for box in outcome.record.result.boxes if box.verdict == "keep"]
+    page = FORMATS[outcome.entry.format].fitted(Page("", [Region(box.points, box.text) for box in kept]))
+    unfit = [box for box, row in zip(kept, page.regions, strict=True) if row.ignore]
+    for box in unfit:
+        box.verdict, box.reason = "ignore", f"{outcome.entry.format} cannot hold its text"
+    if unfit and outcome.line:
+        outcome.line = outcome.record.line()
+    return len(unfit)
 
 
 def _belongs(page: Page, record: Record) -> bool:
@@ -63,26 +76,13 @@ def write_label_file(
     original: LabelFile | None,
     outcomes: Iterable[Outcome],
     indexes: Indexes,
-    summary: Summary,
 ) -> None:
     copies = Files(guard, f"images of {name}")
-    pages = (
-        _for_trainer(each, _fitted(_page(each), kind, summary), kind, copies, indexes)
-        for each in outcomes
-        if not each.entry.left_out
-    )
+    pages = (_for_trainer(each, _page(each), kind, copies, indexes) for each in outcomes if not each.entry.left_out)
     with Files(guard, "labels").text(guard.folder / name) as file:
         file.writelines(kind.write(pages, original))
     if not kind.per_image:
         copies.remove_the_rest()
-
-
-def _fitted(page: Page, kind: Format, summary: Summary) -> Page:
-    fitted = kind.fitted(page)
-    for before, after in zip(page.regions, fitted.regions, strict=True) if fitted is not page else ():
-        if after.ignore and not before.ignore:
-            summary.counts.update(keep=-1, reliable=-bool(before.reliable), ignore=1, unfit=1)
-    return fitted
 
 
 def _for_trainer(outcome: Outcome, page: Page, kind: Format, copies: Files, indexes: Indexes) -> Page:

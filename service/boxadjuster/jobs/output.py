@@ -12,7 +12,7 @@ from boxadjuster.datasets.guard import NEW, Files, Guard
 from boxadjuster.jobs.corrections import Corrected, Corrections
 from boxadjuster.jobs.edits import Edits
 from boxadjuster.jobs.extras import Extras
-from boxadjuster.jobs.label_files import Outcome, write_label_file
+from boxadjuster.jobs.label_files import Outcome, ignore_unfit, write_label_file
 from boxadjuster.jobs.log import Entry, Indexes, name_of
 from boxadjuster.jobs.run import Run, Settings
 from boxadjuster.jobs.summary import Summary
@@ -149,8 +149,9 @@ class Output:
     def _lives_on(self, last: Entry, scope: Scope) -> bool:
         return last.image not in self._done and not scope.removed(last)
 
-    def _log(self, outcome: Outcome, log: TextIO) -> Outcome:
+    def _log(self, outcome: Outcome, log: TextIO) -> None:
         if outcome.record:
+            self._summary.counts["unfit"] += ignore_unfit(outcome)
             log.write(outcome.line or outcome.record.line())
             self._entries.append(outcome.entry)
             self._done[outcome.entry.image] = outcome.entry
@@ -158,7 +159,6 @@ class Output:
             self._summary.carried += [outcome.entry.image] if outcome.carried else []
         else:
             self._unrefined.append((outcome.entry.file, outcome.entry.page))
-        return outcome
 
     def _write_file(self, name: str, outcomes: Iterator[Outcome], log: TextIO, scope: Scope) -> None:
         """Takes all of `outcomes`, or only the first for a format with a file for each image."""
@@ -179,15 +179,16 @@ class Output:
                 if self._lives_on(last, scope) and not scope.coming(last)
             )
             for outcome in [first] if kind.per_image else chain([first], outcomes, earlier):
+                self._log(outcome, log)
                 as_edited = as_edited and (not outcome.record or self._edits.holds(outcome.entry, outcome.record))
-                yield self._log(outcome, log)
+                yield outcome
 
         if kind.per_image and (first.entry.left_out or (first.stays and guard.keep(name))):
             self._log(first, log)
             if first.entry.left_out:
                 guard.remove(name)
             return
-        write_label_file(guard, name, kind, first.file, all_of_them(), self.indexes, self._summary)
+        write_label_file(guard, name, kind, first.file, all_of_them(), self.indexes)
         if as_edited:
             guard.leave(name)
         elif not self.earlier.places:  # there are no good results yet that a failure would have to leave whole

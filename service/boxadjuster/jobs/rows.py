@@ -77,11 +77,9 @@ class Comparison:
         self.differences = max(len(self.rows) - self.matched, len(rest) - len(self.unseen))
 
     def _same_text(self, row: Region, box: RefinedBox) -> bool:
-        if same_label(row, box):
-            return True
-        if row.ignore:
-            return self._kind.fitted(Page("", [Region(box.points, box.text)])).regions[0].ignore
-        return not self.has_text and (box.verdict == "keep" or not self._kind.ignore_mark)
+        if self.has_text or row.ignore:
+            return same_label(row, box)
+        return box.verdict == "keep" or not self._kind.ignore_mark
 
     def _candidates(self, row: Region, following: int) -> Iterator[int]:
         yield following
