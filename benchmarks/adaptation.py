@@ -3,7 +3,6 @@
     python benchmarks/adaptation.py DATA SCORER WORK --set funsd [--spotter rapidocr] [--rows NAME ...] [--seeds N ...]
 
 DATA and SCORER are as for quality.py. RapidOCR's spotter, and its words on FUNSD, need rapidocr and onnx2torch.
-Once the boxes are spotted, runs for different rows can go side by side.
 """
 
 import argparse
@@ -181,6 +180,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=STEPS)
     parser.add_argument("--train-every", type=int, default=1, metavar="N", help="Train on every Nth target image.")
     parser.add_argument("--judge-every", type=int, default=1, metavar="N", help="Read every Nth true word's box.")
+    parser.add_argument("--labels-only", action="store_true", help="Spot and refine, for runs that go side by side.")
     given = parser.parse_args()
     own_the_process()
     work, scorer = given.work / f"{given.set}-every-{given.train_every}", load_scorer(given.scorer, {})
@@ -188,6 +188,9 @@ def main() -> None:
         given.data / given.set, work, given.spotter, given.steps, given.train_every, given.judge_every
     )
 
+    if given.labels_only:
+        print_table([(row, sum(map(len, experiment.labels(row).values()))) for row in given.rows if row != "none"])
+        return
     table, means = [], {}
     for row in given.rows:
         runs = [{t: figures(n) for t, n in experiment.counts(scorer, row, seed).items()} for seed in given.seeds]

@@ -29,8 +29,9 @@ from tqdm import trange
 from boxadjuster.adaptation.protocol import TrainingSet
 
 RAPIDOCRS_OWN = Path(str(files("rapidocr"))) / "models" / "PP-OCRv6_det_small.onnx"
-RATE = 1e-2  # of each tensor's own scale: with batch norm folded in, those differ too much for one absolute rate
+RATE = 5e-3  # of each tensor's own scale: with batch norm folded in, those differ too much for one absolute rate
 BATCH = 4
+GAP_WEIGHT = 6  # of the pixels between two words: the detector was taught to bridge them
 STEEPNESS = 3  # RapidOCR scores a box by its mean probability, which must be high in a thin core too
 HARD_NEGATIVES = 3  # for each pixel of a core
 
@@ -45,9 +46,8 @@ class RapidOcrSpotter:
         path = weights / "detector.onnx" if weights and weights.is_dir() else weights or RAPIDOCRS_OWN
         self.graph, self.ocr = onnx.load(path), RapidOCR(params=settings | {"Det.model_path": str(path)})
 
-    def spot(self, image: np.ndarray[Any, Any]) -> list[dict[str, Any]]:
-        lines = getattr(self.ocr(cv2.cvtColor(image, cv2.COLOR_RGB2BGR), return_word_box=True), "word_results", ())
-        return [{"points": box, "text": text, "score": score} for line in lines for text, score, box in line if box]
+    def spot(self, image: np.ndarray[Any, Any]) -> Any:
+        return self.ocr(cv2.cvtColor(image, cv2.COLOR_RGB2BGR), return_word_box=True)
 
     def finetune(self, data: TrainingSet) -> None:
         network = to_torch(self.graph)
@@ -62,10 +62,10 @@ class RapidOcrSpotter:
         for _ in trange(data.steps, desc="finetuning", disable=None):
             batch = list(islice(pieces, BATCH))
             bgr = torch.from_numpy(np.stack([piece.image[..., ::-1] for piece in batch])).permute(0, 3, 1, 2)
-            maps = np.stack([core_map(piece, self.ocr.cfg.Det.unclip_ratio) for piece in batch])
+            maps = np.stack([targets(piece, self.ocr.cfg.Det.unclip_ratio) for piece in batch])
             optimizer.zero_grad()
             logits = (network(bgr / 127.5 - 1)[:, 0] - cut) / STEEPNESS
-            loss(logits, torch.from_numpy(maps)).backward()  # type: ignore[no-untyped-call]
+            loss(logits, *torch.from_numpy(maps).unbind(1)).backward()  # type: ignore[no-untyped-call]
             torch.nn.utils.clip_grad_norm_(list(tensors.values()), 1, error_if_nonfinite=True)
             optimizer.step()
             schedule.step()
@@ -99,26 +99,36 @@ def initializers(graph: onnx.ModelProto, network: torch.nn.Module) -> dict[str, 
     return {found[0]: t for t in tensors if len(found := names[t.detach().numpy().tobytes()]) == 1}
 
 
-def core_map(piece: Any, unclip: float) -> np.ndarray[Any, Any]:
-    """1 in each word's core, -1 on ignored boxes, else 0. RapidOCR's unclipping takes a core back to its box."""
-    labels = np.zeros(piece.image.shape[:2], np.float32)
-    for quad, ignored in sorted(zip(piece.quads, piece.ignored, strict=True), key=lambda pair: not pair[1]):
+def targets(piece: Any, unclip: float) -> np.ndarray[Any, Any]:
+    """[2, height, width]: 1 in each word's core, and each pixel's weight in the loss."""
+    core, ignored, near = np.zeros((3, *piece.image.shape[:2]), np.float32)
+    for quad, ignore in zip(piece.quads, piece.ignored, strict=True):
+        if quad.max(0).min() < 0 or quad.min(0).max() > len(core):
+            continue
         centre, (width, height), angle = cv2.minAreaRect(quad)
-        if not ignored:
-            a, b, c = 8 + 4 * unclip, (2 + 2 * unclip) * (width + height), unclip * width * height
-            inset = (b - math.sqrt(b * b - 4 * a * c)) / (2 * a)  # = unclip x the core's area / its perimeter
-            width, height = max(width - 2 * inset - 1, 2), max(height - 2 * inset - 1, 2)  # filling adds the outline
-        corners = cv2.boxPoints((centre, (width, height), angle))
-        cv2.fillConvexPoly(labels, (16 * corners).round().astype(np.int32), -1 if ignored else 1, shift=4)
-    return labels
+        if ignore:
+            fill(ignored, centre, (width, height), angle)
+            continue
+        # RapidOCR grows a core by unclip x its area / its perimeter. This is the inset which that undoes.
+        a, b, c = 8 + 4 * unclip, (2 + 2 * unclip) * (width + height), unclip * width * height
+        inset = (b - math.sqrt(b * b - 4 * a * c)) / (2 * a)
+        short, long = (max(side - 2 * inset - 1, 2) for side in sorted((width, height)))  # filling adds the outline
+        angle += 90 * (height > width)
+        fill(core, centre, (long, short), angle)
+        near += fill(np.zeros_like(near), centre, (long + 8 * inset, short), angle)
+    gaps = (near > 1) & (core == 0)
+    return np.stack([core, np.maximum(core, 1 - ignored) * np.where(gaps, np.float32(GAP_WEIGHT), 1)])
 
 
-def loss(logits: Tensor, labels: Tensor) -> Tensor:
+def fill(image: Any, centre: Any, size: tuple[float, float], angle: float) -> Any:
+    return cv2.fillConvexPoly(image, (16 * cv2.boxPoints((centre, size, angle))).round().astype(np.int32), 1, shift=4)
+
+
+def loss(logits: Tensor, core: Tensor, weight: Tensor) -> Tensor:
     """DBNet's losses on the probability map. The exported graph has no threshold map."""
-    core, counted = (labels > 0).float(), labels >= 0
-    errors = functional.binary_cross_entropy_with_logits(logits, core, reduction="none")
-    count, negatives = max(int(core.sum()), 200), errors[labels == 0]
+    errors = functional.binary_cross_entropy_with_logits(logits, core, weight, reduction="none")
+    count, negatives = max(int(core.sum()), 200), errors[core == 0]
     hardest = negatives.topk(min(HARD_NEGATIVES * count, len(negatives)), sorted=False).values
-    probability = logits.sigmoid() * counted
+    probability = logits.sigmoid() * weight
     dice = 1 - (2 * (probability * core).sum() + 1) / (probability.sum() + core.sum() + 1)
-    return (errors[labels > 0].sum() + hardest.sum()) / ((1 + HARD_NEGATIVES) * count) + dice
+    return (errors[core > 0].sum() + hardest.sum()) / ((1 + HARD_NEGATIVES) * count) + dice

@@ -6,7 +6,7 @@ import pytest
 from boxadjuster.adaptation.loop import adapt
 from boxadjuster.adaptation.protocol import import_class
 from boxadjuster_client import InputError
-from drawing import BOXES, SIGN, row
+from drawing import BOXES, SIGN, draw, row
 from servers import cli
 
 FILE = Path(__file__).with_name("margin_spotter.py")
@@ -82,6 +82,27 @@ def test_a_wrong_class_is_refused_before_anything_is_written(spotter_class, imag
     with pytest.raises(InputError, match=cause):
         adapt(images, tmp_path / "out", import_class(name))
     assert not (tmp_path / "out").exists()
+
+
+def test_a_second_run_into_a_busy_folder_is_refused(spotter_class, images, refiner, tmp_path):
+    class Twice(spotter_class):
+        def finetune(self, data):
+            adapt(images, tmp_path / "out", Twice, refiner=refiner)
+
+    with pytest.raises(InputError, match="another run is writing"):
+        adapt(images, tmp_path / "out", Twice, refiner=refiner)
+
+
+def test_each_page_of_a_tiff_is_learnt_from(spotter_class, refiner, tmp_path):
+    SIGN.save(tmp_path / "scan.tif", save_all=True, append_images=[draw({"GARDEN": (200, 60)})[0]])
+    texts = {}
+
+    class Reader(spotter_class):
+        def finetune(self, data):
+            texts.update({name: {r.text for r in regions if not r.ignore} for name, regions in data.labels.items()})
+
+    adapt(tmp_path / "scan.tif", tmp_path / "out", Reader, refiner=refiner)
+    assert texts == {"scan.tif": set(BOXES), "scan.tif#2": {"GARDEN"}}
 
 
 def test_boxes_in_no_known_form_are_blamed_on_spot(spotter_class, images, refiner, tmp_path):

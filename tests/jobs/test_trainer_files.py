@@ -59,6 +59,8 @@ def test_doctr_gets_only_the_texts_that_it_can_encode_and_the_others_get_all(tmp
     counts, listed, for_doctr = crops(tmp_path, CropSettings(lmdb=True), copies=2)
     assert list(listed.values()) == TEXTS and for_doctr == ["MARKET", "garçon"]
     assert samples(tmp_path / "lmdb") == [((tmp_path / name).read_bytes(), text) for name, text in listed.items()]
+    table = [line.split(",", 1) for line in (tmp_path / "images/labels.csv").read_text("utf-8").splitlines()]
+    assert table == [["filename", "words"], *([name.removeprefix("images/"), text] for name, text in listed.items())]
     assert counts["crops"] == 5 and crop_notes(counts)[0].startswith("3 of them are not in docTR's")
 
 
@@ -68,7 +70,7 @@ def test_a_charset_chooses_the_crops(tmp_path, saved, separator):
     (tmp_path / "dictionary").write_bytes(saved.format(separator.join("Größetwods")).encode())
     counts, listed, for_doctr = crops(tmp_path, CropSettings.checked(False, tmp_path / "dictionary"))
     assert list(listed.values()) == ["two words", "Größe"] and for_doctr == ["Größe"]
-    assert len(list((tmp_path / "images").iterdir())) == 2 and counts["crops outside charset"] == 3
+    assert len(list(tmp_path.glob("images/*.png"))) == 2 and counts["crops outside charset"] == 3
 
 
 @pytest.mark.parametrize("content, cause", [(None, "No such file"), (b" \n", "no characters"), (b"\xe9", "not UTF-8")])
@@ -117,6 +119,15 @@ def test_painting_removes_an_ignored_word_and_spares_a_kept_one_under_it(mode):
     for ignored in (Region(shifted(STATION, 4, 4, -4, -4), ignore=True), everything):
         painted = paint_out(image, [Region(MARKET), ignored, Region([(5, 5)], ignore=True)])
         assert (area(painted, STATION) == image[0, 0]).all() and (area(painted, MARKET) == area(image, MARKET)).all()
+
+
+@pytest.mark.parametrize("kind", ["doctr", "abcnet", "mmocr"])
+@pytest.mark.parametrize("second", [Region(STATION, ignore=True), Region(STATION, "x" * 26)], ids=["ignored", "long"])
+def test_what_a_trainer_would_take_for_background_is_painted_out(tmp_path, kind, second):
+    page = Page("a.png", [Region(MARKET, "MARKET"), second])
+    for_trainer(page, FORMATS[kind], SIGN_PNG, "displayed", tmp_path, create, "a.png")
+    seen = Image.open(copy) if (copy := tmp_path / "images/a.png").exists() else SIGN
+    assert (area(seen.convert("L"), STATION).std() == 0) == (kind == "abcnet" or (kind == "doctr" and second.ignore))
 
 
 def phone_photograph():

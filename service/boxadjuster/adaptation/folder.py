@@ -8,13 +8,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from boxadjuster.adaptation.protocol import Adaptable
+from boxadjuster.datasets.guard import Guard
 from boxadjuster.datasets.images import ImageIndex
 from boxadjuster_client import InputError
 from boxadjuster_client.files import replacing, staged
 
 
-def claim(out: Path, index: ImageIndex, settings: Mapping[str, object]) -> None:
-    """Makes sure that `out` is new, or holds a run on the same images with the same settings."""
+def claim(out: Path, index: ImageIndex, settings: Mapping[str, object]) -> Guard:
+    """Makes sure that `out` is new, or holds a run on the same images with the same settings. Returns its lock."""
     files = (name for name in index.names if (index.root / name).exists())  # not their later pages
     sizes = b"".join(os.fsencode(f"{name}/{(index.root / name).stat().st_size}/") for name in files)
     settings, path = {"images": hashlib.sha256(sizes).hexdigest(), **settings}, out / "boxadjuster-run.json"
@@ -24,8 +25,10 @@ def claim(out: Path, index: ImageIndex, settings: Mapping[str, object]) -> None:
             raise InputError(f"{out} holds a run that differs in its {' and '.join(changed)}: choose a new folder")
     elif out.exists() and any(out.iterdir()):
         raise InputError(f"--out would overwrite what is in {out}: choose a new folder")
-    with replacing(path) as file:
-        json.dump(settings, file)
+    else:
+        with replacing(path) as file:
+            json.dump(settings, file)
+    return Guard(out, out / ".boxadjuster", overwrite=False)
 
 
 def digest(weights: Path) -> str:

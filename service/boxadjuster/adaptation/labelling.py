@@ -12,6 +12,7 @@ from boxadjuster.imaging.arrays import Image
 from boxadjuster.jobs.dataset import refine_dataset
 from boxadjuster.jobs.log import logged_name, read_log
 from boxadjuster_client import Backend, InputError, Options, Result
+from boxadjuster_client.adapters import adapted
 from boxadjuster_client.files import replacing
 from boxadjuster_client.formats import FORMATS, LabelFile, Region
 from boxadjuster_client.formats.registry import LOG_NAME
@@ -42,7 +43,8 @@ def guess(spotter: Adaptable, index: ImageIndex, out: Path, on_error: Callable[[
 def spotted(spotter: Adaptable, image: Image, name: str) -> list[Region]:
     found = spotter.spot(image)
     try:
-        return [Region(box.points, box.text or "", score=box.score, bezier=box.bezier) for box in as_boxes(found)]
+        boxes = as_boxes(adapted(found, "word", lambda: (image.shape[1], image.shape[0])))
+        return [Region(box.points, box.text or "", score=box.score, bezier=box.bezier) for box in boxes]
     except InputError as error:
         raise InputError(f"what {type(spotter).__name__}.spot returned for {name}: {error}") from None
 

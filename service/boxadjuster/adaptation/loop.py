@@ -98,7 +98,7 @@ def adapt(
 
     with ExitStack() as stack:
         backend = refiner or stack.enter_context(open_backend(None, None, None))
-        claim(out, index, settings)
+        stack.enter_context(claim(out, index, settings))
         if source:
             result.spotter = out / "source" / "spotter"
             if not Spotter.is_in(result.spotter):

@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Callable, Iterator
+from functools import cache
 
 import cv2
 import numpy as np
@@ -82,6 +83,7 @@ def pieces(
     """Text is rare in a photograph, so most pieces lie around a label or around what the spotter took for a word."""
     names = list(labels)
     kept, guessed = ([(name, r) for name in names for r in boxes[name] if not r.ignore] for boxes in (labels, guesses))
+    quads_in = cache(lambda name: np.array([quad_of(r) for r in labels[name]], np.float32).reshape(-1, 4, 2))
     while True:
         anchors = rng.choices((kept, guessed, []), (_ON_A_LABEL, _ON_A_GUESS, 1 - _ON_A_LABEL - _ON_A_GUESS))[0]
         name, anchor = rng.choice(anchors) if anchors else (rng.choice(names), None)
@@ -91,5 +93,5 @@ def pieces(
         zoom, to = math.exp(rng.triangular(-0.4, 0.5, 0)), np.array([rng.uniform(0.15, 0.85) * SIDE for _ in "xy"])
         pose = _pose(rng, zoom, centre, to)
         piece = cv2.warpAffine(image, pose, (SIDE, SIDE), borderValue=(114, 114, 114))
-        quads = np.array([quad_of(region) for region in labels[name]], np.float32).reshape(-1, 4, 2)
-        yield Tile(_filmed(rng, piece, 1.2), _moved(rescaled(quads, scale), pose), [r.ignore for r in labels[name]])
+        quads = _moved(rescaled(quads_in(name), scale), pose)
+        yield Tile(_filmed(rng, piece, 1.2), quads, [r.ignore for r in labels[name]])

@@ -7,10 +7,10 @@ import os
 import string
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import Self
 
 from PIL import Image
 
@@ -21,14 +21,12 @@ from boxadjuster.imaging.rectified import UnusableBoxError, rectify
 from boxadjuster.jobs.log import Logged
 from boxadjuster_client import Box, InputError, RefinedBox
 
-Create = Callable[[Path], AbstractContextManager[BinaryIO]]
-
 # docTR's trainer raises on any other text. The vocabulary is its default, `french`.
 _DOCTR_VOCABULARY = frozenset(
     f"{string.digits}{string.ascii_letters}{string.punctuation}°£€¥¢฿àâéèêëîïôùûüçÀÂÉÈÊËÎÏÔÙÛÜÇ"
 )
 _DOCTR_LONGEST = 30
-LISTS = "rec_gt.txt", "labels.json"
+LISTS = "rec_gt.txt", "labels.json", "images/labels.csv"
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,7 @@ def _png(logged: Logged, box: RefinedBox) -> bytes | None:
 def crop_writer(
     files: Files, folder: Path, settings: CropSettings, counts: Counter[str]
 ) -> Iterator[Callable[[Logged], None]]:
-    """Writes images/, with rec_gt.txt for PaddleOCR and MMOCR, labels.json for docTR, and perhaps lmdb/."""
+    """Writes images/, with the lists of PaddleOCR and MMOCR, docTR and EasyOCR, and perhaps lmdb/."""
     seen, separator, charset = set[str](), "\n", frozenset(settings.charset)
 
     def add(logged: Logged) -> None:
@@ -93,6 +91,7 @@ def crop_writer(
         if png:
             files.write(path, png)
         lines.write(f"images/{path.name}\t{text}\n")
+        table.write(f"{path.name},{text}\n")  # EasyOCR splits at the first comma, and knows no quoting
         if add_sample:
             add_sample(png or path.read_bytes(), text)
         if len(text) <= _DOCTR_LONGEST and (charset or _DOCTR_VOCABULARY).issuperset(text):
@@ -102,12 +101,13 @@ def crop_writer(
             counts["crops not for doctr"] += 1
 
     with ExitStack() as stack:
-        lines, mapping = (stack.enter_context(files.text(folder / name)) for name in LISTS)
+        lines, mapping, table = (stack.enter_context(files.text(folder / name)) for name in LISTS)
         add_sample = None
         if settings.lmdb:
             from boxadjuster.jobs.crops_lmdb import writing_lmdb
 
             add_sample = stack.enter_context(writing_lmdb(stack.enter_context(files.binary(folder / "lmdb/data.mdb"))))
         mapping.write("{")
+        table.write("filename,words\n")
         yield add
         mapping.write("\n}\n")

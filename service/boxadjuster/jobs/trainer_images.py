@@ -2,8 +2,11 @@
 
 import hashlib
 import io
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
 
 import cv2
 import numpy as np
@@ -12,10 +15,18 @@ from PIL import Image as Pillow
 
 from boxadjuster.imaging.arrays import Array, Image
 from boxadjuster.imaging.decoding import decode, open_image
-from boxadjuster.jobs.crops import Create
 from boxadjuster_client.formats import Format, Page, Region
 
-_TRAINER_SEES = {"doctr": "either, by its version", "mmocr": "stored", "paddleocr": "displayed"}
+Create = Callable[[Path], AbstractContextManager[BinaryIO]]
+
+_TRAINER_SEES = {
+    "abcnet": "displayed",
+    "abcnet-lines": "displayed",
+    "doctr": "either, by its version",
+    "mmocr": "stored",
+    "paddleocr": "displayed",
+}
+_CANNOT_IGNORE = {"abcnet", "abcnet-lines", "doctr"}  # AdelaiDet takes `iscrowd` for background
 _JPEG = {".jpg", ".jpeg", ".jfif"}
 _READ_BY_TRAINERS = {*_JPEG, ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}  # not a page, as `scan.tif#2`
 _MARGIN = 0.12  # painted around an ignored box, as a share of its height: such boxes often cut their letters
@@ -29,13 +40,14 @@ def for_trainer(page: Page, kind: Format, data: bytes, pixels: str, folder: Path
     image, suffix = open_image(data), PurePosixPath(name).suffix.lower()
     turned = pixels != _TRAINER_SEES[kind.name] and image.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9)
     converted = all(region.raw is None for region in page.regions)  # else the file's images are the user's affair
-    painted = kind.name == "doctr" and any(region.ignore for region in page.regions)
+    regions = kind.fitted(page).regions
+    painted = kind.name in _CANNOT_IGNORE and any(region.ignore for region in regions)
     redrawn = turned or painted or (converted and (suffix not in _READ_BY_TRAINERS or _looks_different(image)))
     if not (any(not region.ignore for region in page.regions) if kind.name == "doctr" else redrawn):
         return page
     if redrawn:
         colour = decode(data, pixels == "displayed").colour
-        data = _encoded(paint_out(colour, page.regions) if painted else colour, suffix in _JPEG)
+        data = _encoded(paint_out(colour, regions) if painted else colour, suffix in _JPEG)
         name = name if suffix in {*_JPEG, ".png"} else f"{name}.png"
     with create(path := folder / "images" / name) as file:
         file.write(data)
