@@ -169,6 +169,20 @@ def figures(halves: dict[str, dict[str, int]]) -> dict[str, float]:
     return dict(zip(("end-to-end", "detection"), f(*HALVES), strict=True)) | {half: f(half)[0] for half in HALVES}
 
 
+def report(experiment: Experiment, scorer: Any, rows: dict[str, list[int]]) -> None:
+    """Each row at its own best threshold, as the mean and range of its seeds."""
+    table, means = [], {}
+    for row, seeds in rows.items():
+        runs = [{t: figures(n) for t, n in experiment.counts(scorer, row, seed).items()} for seed in seeds]
+        least = max((sum(run[t]["tuning half"] for run in runs), t) for t in runs[0])[1]
+        columns = {name: [run[least][name] for run in runs] for name in runs[0][least]}
+        table.append((row, least, *(f"{mean(v):.1f} ({min(v):.1f} to {max(v):.1f})" for v in columns.values())))
+        means[row] = mean(columns["end-to-end"])
+    print_table([("F", "threshold", *columns), *table])
+    if means.keys() >= {"none", "human"} and (gain := means["human"] - means["none"]) > 0:
+        print("Of the gain from human labels:", *(f"{r} {(f - means['none']) / gain:.0%};" for r, f in means.items()))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     for name in ("data", "scorer", "work"):
@@ -190,17 +204,8 @@ def main() -> None:
 
     if given.labels_only:
         print_table([(row, sum(map(len, experiment.labels(row).values()))) for row in given.rows if row != "none"])
-        return
-    table, means = [], {}
-    for row in given.rows:
-        runs = [{t: figures(n) for t, n in experiment.counts(scorer, row, seed).items()} for seed in given.seeds]
-        least = max((sum(run[t]["tuning half"] for run in runs), t) for t in runs[0])[1]
-        columns = {name: [run[least][name] for run in runs] for name in runs[0][least]}
-        table.append((row, least, *(f"{mean(v):.1f} ({min(v):.1f} to {max(v):.1f})" for v in columns.values())))
-        means[row] = mean(columns["end-to-end"])
-    print_table([("F", "threshold", *columns), *table])
-    if means.keys() >= {"none", "human"} and (gain := means["human"] - means["none"]) > 0:
-        print("Of the gain from human labels:", *(f"{r} {(f - means['none']) / gain:.0%};" for r, f in means.items()))
+    else:
+        report(experiment, scorer, dict.fromkeys(given.rows, given.seeds))
 
 
 if __name__ == "__main__":
