@@ -193,3 +193,10 @@ def test_a_row_that_does_not_fit_the_others_is_named(tmp_path, usual, odd, messa
 def test_widths_and_heights_are_not_taken_for_corners(read):
     with pytest.raises(LabelError, match=r"line 2: .*x, y, width and height"):
         read("5,5,60,20,A\n200,100,60,20,B")
+
+
+def test_a_few_amounts_among_many_quads_are_texts(read):
+    name, page = read(f"{QUAD},A\n" * 9 + f"{QUAD},10,25\n{QUAD},10,25,30,15")
+    assert (name, [box.text for box in page.regions[-2:]]) == ("icdar2015", ["10,25", "10,25,30,15"])
+    with pytest.raises(LabelError, match="line 10: this may be a polygon"):
+        read(f"{QUAD},A\n" * 9 + "0,0,30,0,60,5,60,20,0,20")

@@ -45,6 +45,12 @@ def test_saved_output_is_read_as_hints_with_scores(name, texts, unit):
     assert (images, page.by_a_person) == (["page.png"], False)
 
 
+def test_tesseracts_table_as_pandas_saves_it(tmp_path):
+    with (tmp_path / "page.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([index or "", *line.split("\t")] for index, line in enumerate(TSV.splitlines()))
+    check(read(tmp_path, unit="word")[1][0].boxes(), WORDS)
+
+
 def numpy_2(points):
     return "[" + ", ".join(f"[np.int32({x}), np.int32({y})]" for x, y in points) + "]"
 

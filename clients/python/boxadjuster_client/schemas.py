@@ -40,7 +40,7 @@ def _as_pairs(points: Any) -> Any:
     if not isinstance(points, list | tuple) or len(points) > 2 * MAX_POINTS:
         return points
     points = [point.tolist() if hasattr(point, "tolist") else point for point in points]
-    if len(points) % 2 == 0 and all(isinstance(value, int | float) for value in points):
+    if len(points) % 2 == 0 and all(isinstance(value, int | float | str) for value in points):
         return list(zip(points[::2], points[1::2], strict=True))
     return [[math.nan if v is None else v for v in p] if isinstance(p, list) and None in p else p for p in points]
 

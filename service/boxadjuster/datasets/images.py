@@ -16,6 +16,7 @@ from boxadjuster_client.uploads import read_image_file
 
 _SUFFIXES = SUFFIXES | PAGED_SUFFIXES
 _EXTENSIONS = re.compile(f"({'|'.join(map(re.escape, _SUFFIXES))}){{1,4}}$", re.I)
+_MOST_NAMESAKES = 32  # weighing more of them for each page would take quadratic time
 _PADDLEOCR_SCALE = 2  # the only format that names a page of a PDF without its size
 
 
@@ -112,7 +113,7 @@ class ImageIndex:
         parts = _key(name)
         keys = ["/" + "/".join(parts), "/".join(parts), *("/" + "/".join(parts[i:]) for i in range(1, len(parts)))]
         found = next(filter(None, map(self._by_path.get, keys)), [])
-        if page.depth == 1 or page.uploaded:
+        if page.depth == 1 or page.uploaded or len(found) > _MOST_NAMESAKES:
             return found
         # Another page ends in the same name, so the folders that tell them apart have to be there.
         telling = _key(page.image)[-page.depth :]
@@ -132,6 +133,8 @@ def _key(name: str) -> list[str]:
 
 
 def _likeliest(name: str, found: list[str]) -> list[str]:
+    if not 1 < len(found) <= _MOST_NAMESAKES:
+        return found
     file = name_parts(name)[-1]
     for same in (
         lambda other: other == file,

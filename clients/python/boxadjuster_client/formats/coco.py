@@ -49,7 +49,7 @@ def _region(item: Any, vocabulary: Vocabulary | None) -> Region:
     elif isinstance(outlines, list) and len(outlines) == 1:
         points = outlines[0]
     else:
-        x, y, width, height = item["bbox"]
+        x, y, width, height = map(float, item["bbox"])
         points = shapes.turned_about_centre(x, y, x + width, y + height, float(_attributes(item).get("rotation") or 0))
     fields = {"id": item.get("id"), "score": item.get("score"), "bezier": bool(item.get("bezier_pts"))}
     return region(points, _text(item, vocabulary), item.get("iscrowd") or item.get("ignore"), item, **fields)

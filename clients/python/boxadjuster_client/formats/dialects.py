@@ -18,13 +18,22 @@ from boxadjuster_client.formats.totaltext import polygon_size
 _FEW_ROWS = 3
 
 
+def _starts_as_a_box(numbers: list[float]) -> bool:
+    """The first four points of a longer outline are hardly ever a parallelogram, unless the fifth only closes it."""
+    a, b, c, d, following = (complex(*numbers[at : at + 2]) for at in range(0, 10, 2))
+    return abs(a + c - b - d) < 0.25 * min(abs(b - a), abs(d - a)) and following != a
+
+
 def _traits(row: Row) -> Iterator[str]:
     count = len(row.numbers)
     if yolo_class(row) is not None:
         yield from ("yolo", "yolo points" if count > 6 else "yolo sizes")
         return
     if count >= 8:
-        size = polygon_size(row)
+        size, boxlike = polygon_size(row), count > 9 and _starts_as_a_box(row.numbers)
+        size = 8 if boxlike and size > 10 else size
+        if size == 10 and not boxlike:
+            yield "plain pentagon"
         yield from ("points", "polygon" if size >= 12 else "pentagon" if size == 10 else "quad")
         yield "script" if script_cell(row) else "no script"
         yield "dota" if row.separator == " " and dota_class(row) else "not dota"
@@ -100,9 +109,11 @@ class Dialect:
             if census.all_scores and not census.is_truth:
                 why = "each row here has a confidence, but the other files' rows have none: refine them apart"
                 self.odd_rows[census.file.name] = f"line {census.first[f'fraction {census.all_scores}']}: {why}"
-        if n["pentagon"] and name == "icdar2015":
+        if name == "icdar2015" and (n["plain pentagon"] or n["pentagon"] > n["quad"] / 4):
             doubt = "this may be a polygon, or a quad whose text starts with numbers"
-            raise self._ambiguous("pentagon", doubt, "totaltext", "icdar2015")
+            raise self._ambiguous(
+                "plain pentagon" if n["plain pentagon"] else "pentagon", doubt, "totaltext", "icdar2015"
+            )
         return name
 
     def _shape(self) -> str:

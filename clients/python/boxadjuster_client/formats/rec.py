@@ -20,7 +20,7 @@ class Vocabulary:
     @classmethod
     def of(cls, rows: Iterable[list[int]]) -> "Vocabulary | None":
         """No file names its vocabulary, but the padding is its highest code. In ASCII, 37 is `E`."""
-        if not (rows := [row for row in rows if row]):
+        if not (rows := [list(map(int, row)) for row in rows if row]):
             return None
         highest, length = max(map(max, rows)), max(map(len, rows))
         if highest == len(_CASELESS) + 1 and any(row[-3:] == [highest] * 3 for row in rows):
@@ -30,7 +30,9 @@ class Vocabulary:
 
     def decode(self, codes: list[int]) -> str:
         known = range(len(self.characters))
-        return "".join(self.characters[code] if code in known else "\ufffd" for code in codes if code != self.padding)
+        return "".join(
+            self.characters[code] if code in known else "\ufffd" for code in map(int, codes) if code != self.padding
+        )
 
     def encode(self, text: str) -> list[int]:
         places = map(self.characters.find, text.lower() if self.characters == _CASELESS else text)

@@ -33,7 +33,6 @@ from boxadjuster_client.formats.spotted import (
     EasyOcrLines,
     Readings,
     TesseractTsv,
-    is_tesseract_header,
 )
 from boxadjuster_client.formats.table import Table, header_of
 from boxadjuster_client.formats.textocr import TextOcr
@@ -146,14 +145,12 @@ def _text_format(file: LabelFile) -> Format:
         return _Blank()
     if len(Row.parse(line).numbers) >= 4:
         return _Rows()
-    for name, found in (
-        ("totaltext-original", line.lstrip().startswith("x:")),
-        ("tesseract-tsv", is_tesseract_header(line)),
-        ("easyocr", EASYOCR_LINE.match(line)),
-        ("table", header_of(file)),
-    ):
-        if found:
-            return FORMATS[name]
+    if line.lstrip().startswith("x:"):
+        return FORMATS["totaltext-original"]
+    if EASYOCR_LINE.match(line):
+        return FORMATS["easyocr"]
+    if header := header_of(file):
+        return FORMATS["tesseract-tsv" if header.columns.keys() >= {"level", "wordnum"} else "table"]
     return _Rows() if any(len(Row.parse(line).numbers) >= 4 for line in lines) else _Prose()
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from boxadjuster_client import adapters
 from boxadjuster_client.formats.base import Format, LabelFile, Page, parse_json, spotted_regions
 from boxadjuster_client.formats.literals import literal
+from boxadjuster_client.formats.table import header_of, plain_name, table_rows
 
 EASYOCR_LINE = re.compile(r"""[(\[](array\()?\[\[ *(np\.|[-\d])|\{["']boxes["']: *\[\[""")
 EASYOCR_CHATTER = ("Progress: ", "Using CPU", "Downloading ", "Neither CUDA", "CUDA not")
@@ -27,17 +28,18 @@ class TesseractTsv(_Spotted):
     file_name = "pages.tsv"
 
     def read(self, file: LabelFile) -> Iterator[Page]:
-        rows = []
-        for number, line in file.lines():
-            if line.strip("\t ") and not is_tesseract_header(line):
-                with file.reading(f"line {number}"):
-                    rows.append(adapters.tesseract_row(line))
-        pages = list(adapters.from_tesseract(rows, file.options.unit))
+        pages = list(adapters.from_tesseract(self._rows(file), file.options.unit))
         return (_page(file, *page) for page in pages or [adapters.SpottedPage([], None, 1)])
 
-
-def is_tesseract_header(line: str) -> bool:
-    return tuple(line.split()) == adapters.TESSERACT_COLUMNS
+    def _rows(self, file: LabelFile) -> Iterator[dict[str, Any]]:
+        header, names = header_of(file), list(adapters.TESSERACT_COLUMNS)
+        lines: Iterable[tuple[int, str]] = ((n, line) for n, line in file.lines() if line.split() != names)
+        if header and next(file.lines())[1].strip().split("\t") != names:  # saved again, by pandas or a spreadsheet
+            columns = [header.columns[plain_name(name)] for name in names]
+            lines = ((n, "\t".join(cells[at] for at in columns)) for n, cells in table_rows(file, header))
+        for number, line in lines:
+            with file.reading(f"line {number}"):
+                yield adapters.tesseract_row(line)
 
 
 class DoctrExport(_Spotted):

@@ -27,37 +27,42 @@ _OTHERS = {
 
 
 @dataclass(frozen=True)
-class _Header:
+class Header:
     line: int
     separator: str
     names: list[str]
     layout: str
     coordinates: list[int]
     others: dict[str, int]
+    columns: dict[str, int]  # by `plain_name`
 
 
-def header_of(file: LabelFile) -> _Header | None:
+def plain_name(column: str) -> str:
+    return re.sub(r"[\W_]", "", column).lower()
+
+
+def header_of(file: LabelFile) -> Header | None:
     for number, line in islice(file.lines(), _LINES_BEFORE_A_HEADER):
         separator = max(",;\t", key=line.count) if re.search(r"[,;\t]", line) else " "
         names = next(csv.reader([line[:4000].replace("\0", "")], delimiter=separator, skipinitialspace=True))
         if sum(number_in(name) is not None for name in names) >= 4:
             return None
-        columns = {re.sub(r"[\W_]", "", name).lower(): index for index, name in reversed(list(enumerate(names)))}
+        columns = {plain_name(name): index for index, name in reversed(list(enumerate(names)))}
         for layout, spellings in _LAYOUTS.items():
             if wanted := next((s.split() for s in spellings if columns.keys() >= set(s.split())), None):
                 found = {role: next(filter(columns.__contains__, s.split()), None) for role, s in _OTHERS.items()}
                 others = {role: columns[name] for role, name in found.items() if name}
-                return _Header(number, separator, names, layout, [columns[name] for name in wanted], others)
+                return Header(number, separator, names, layout, [columns[name] for name in wanted], others, columns)
     return None
 
 
-def _header(file: LabelFile) -> _Header:
+def _header(file: LabelFile) -> Header:
     if not (header := header_of(file)):
         raise ValueError(f"expected a header row with columns such as {_LAYOUTS['edges'][0].replace(' ', ', ')}")
     return header
 
 
-def _rows(file: LabelFile, header: _Header) -> Iterator[tuple[int, list[str]]]:
+def table_rows(file: LabelFile, header: Header) -> Iterator[tuple[int, list[str]]]:
     with file.path.open(encoding="utf-8-sig", newline="") as text:
         reader = csv.reader(
             islice(text, header.line, None), delimiter=header.separator, skipinitialspace=True, strict=True
@@ -75,13 +80,13 @@ def _rows(file: LabelFile, header: _Header) -> Iterator[tuple[int, list[str]]]:
             raise ValueError(f"line {header.line + reader.line_num}: {error}") from None
 
 
-def _number(cells: list[str], column: int, header: _Header) -> float:
+def _number(cells: list[str], column: int, header: Header) -> float:
     if (value := number_in(cells[column])) is None:
         raise ValueError(f"expected a number for {header.names[column].strip()}, found {cells[column][:30]!r}")
     return value
 
 
-def _region(cells: list[str], header: _Header) -> Region:
+def _region(cells: list[str], header: Header) -> Region:
     if any(map(str.strip, cells[len(header.names) :])):
         raise ValueError(f"{len(cells)} cells, but the header has {len(header.names)}")
     values = [_number(cells, column, header) for column in header.coordinates]
@@ -95,7 +100,7 @@ def _region(cells: list[str], header: _Header) -> Region:
     return region(values if len(values) == 8 else shapes.rectangle(*values), text, raw=cells, score=score)
 
 
-def _cells(box: Region, page: Page, header: _Header) -> list[str]:
+def _cells(box: Region, page: Page, header: Header) -> list[str]:
     cells, others = list(box.raw or [""] * len(header.names)), header.others
     if box.moved or not box.raw:
         left, top, right, bottom = map(round, shapes.bounds(box.polygon))
@@ -119,7 +124,7 @@ class Table(Format):
 
     def read(self, file: LabelFile) -> Iterator[Page]:
         header, by_image = _header(file), defaultdict[str, list[Region]](list)
-        for number, cells in _rows(file, header):
+        for number, cells in table_rows(file, header):
             with file.reading(f"line {number}"):
                 image = cells[header.others["image"]].strip() if "image" in header.others else ""
                 by_image[image].append(_region(cells, header))

@@ -9,7 +9,7 @@ from boxadjuster_client.formats.base import Format, LabelFile, Page, Region, dec
 
 
 def _region(item: Any) -> Region:
-    x, y, width, height = item["bbox"]
+    x, y, width, height = map(float, item["bbox"])
     points = item.get("points") or item.get("mask") or shapes.rectangle(x, y, x + width, y + height)
     text = item.get("utf8_string")
     illegible = item["legibility"] == "illegible" if "legibility" in item else text == "."

@@ -52,7 +52,7 @@ class PageXml(Layout):
         return None
 
     def set_outline(self, element: Element, points: list[Point]) -> None:
-        later = {"Baseline", "TextLine", "Word", "TextEquiv"}
+        later = {"Baseline", "TextLine", "Word", "TextEquiv", *_AFTER_TEXT}
         (coords, *_) = children(element, "Coords") or [add_child(element, "Coords", later)]
         whole = shapes.rounded([(max(x, 0), max(y, 0)) for x, y in points])
         if not children(coords, "Point"):  # as before the schema of 2013

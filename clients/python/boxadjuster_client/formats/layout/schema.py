@@ -1,7 +1,7 @@
 """What each of the layout formats has to say about its elements, and the walk over them that they share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import ClassVar, Literal, NamedTuple, TypeAlias
 from xml.etree.ElementTree import Element
 
@@ -102,11 +102,12 @@ def descendants(element: Element, name: str) -> list[Element]:
     return [inner for inner in element.iter() if local_name(inner) == name]
 
 
-def add_child(parent: Element, name: str, before: Iterable[str] = ()) -> Element:
+def add_child(parent: Element, name: str, before: Collection[str] = ()) -> Element:
     """With the parent's prefix, and in front of the children that the schema puts later."""
-    child, later = Element(parent.tag.removesuffix(local_name(parent)) + name), set(before)
-    place = next((at for at, other in enumerate(parent) if local_name(other) in later), None) if later else None
-    parent.insert(len(parent) if place is None else place, child)
+    child, place = Element(parent.tag.removesuffix(local_name(parent)) + name), len(parent)
+    while before and place and local_name(parent[place - 1]) in {"", *before}:
+        place -= 1
+    parent.insert(place, child)
     return child
 
 
