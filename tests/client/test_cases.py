@@ -1,6 +1,8 @@
 """Files that are easily misread, each with its right reading."""
 
 import json
+import os
+import random
 
 import numpy as np
 import pytest
@@ -271,7 +273,7 @@ def test_a_whole_set_is_parsed_once(monkeypatch, name):
 
 def test_notes_and_other_outputs_among_the_labels_are_passed_over(tmp_path):
     saved(tmp_path, "page.hocr", (OCR / "hocr/page.hocr").read_text())
-    saved(tmp_path, "page.txt", "Invoice number 20417\n")
+    saved(tmp_path, "page.txt", "Invoice number\n20 41 7 0\n")
     saved(tmp_path, "README.txt", "Each row is like this:\n0,0,9,1,20,0,20,9,9,10,0,9,text\n")
     saved(tmp_path, "report.html", "<html><body>no page</body></html>")
     saved(tmp_path, "notes.json", {"categories": []})
@@ -280,3 +282,51 @@ def test_notes_and_other_outputs_among_the_labels_are_passed_over(tmp_path):
     assert hocr.name == "page.hocr"
     with pytest.raises(LabelError, match=r"gt_b\.txt, line 1"):
         list(damaged.pages())
+
+
+SPLINTERS = [
+    b"",
+    b"null",
+    b"[]",
+    b"{}",
+    b'"',
+    b",",
+    b";",
+    b"0",
+    b"1e999",
+    b"nan",
+    b"\xff",
+    b"\0",
+    b"\n",
+    b"<",
+    b"<![x",
+    b"-",
+]
+
+
+@pytest.mark.parametrize(
+    "folder", sorted([*CASES.glob("files/*/labels"), *OCR.glob("[!i]*")]), ids=lambda p: "-".join(p.parts[-2:])
+)
+def test_a_damaged_case_is_refused_or_can_be_refined_and_written(tmp_path, folder):
+    source, rng = min(folder.iterdir()), random.Random(0)
+    whole, path, refused = source.read_bytes(), tmp_path / source.name, 0
+    for _ in range(int(os.environ.get("BOXADJUSTER_TEST_DAMAGES", 40))):
+        start = rng.randrange(len(whole))
+        path.write_bytes(whole[:start] + rng.choice(SPLINTERS) + whole[start + rng.randrange(6) :])
+        try:
+            file, pages, _ = read(path, unit=rng.choice(["keep", "word"]))
+        except LabelError as error:
+            refused += 1
+            assert path.name in str(error)
+            continue
+        for page in pages:
+            page.place((940, 540))
+        moved = [
+            [kept(p, i, points=QUAD, bezier=False, text="a") for i, r in enumerate(p.regions) if not r.bezier]
+            for p in pages
+        ]
+        if not file.format.written_as:
+            written(
+                file, *(refined(page, [*boxes, found(QUAD, "b")]) for page, boxes in zip(pages, moved, strict=True))
+            )
+    assert refused

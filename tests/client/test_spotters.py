@@ -106,6 +106,7 @@ def table():
         ([{"boxes": points, "text": text, "confident": score} for points, text, score in READINGS], False),
         ([[[points, (text, score)] for points, text, score in READINGS]], False),
         ([PADDLE], False),
+        ((READINGS, [0.1, 0.0, 0.2]), False),
         (SimpleNamespace(boxes=np.float32(POLYGONS), txts=LINES, scores=SCORES, word_results=(("", 1, None),)), False),
         (json.loads((OCR / "rapidocr/page.json").read_text()), False),
         (TSV, True),
@@ -118,7 +119,7 @@ def test_a_result_in_memory(result, has_words):
     check(boxes_of(result, "word"), WORDS if has_words else LINES)
 
 
-@pytest.mark.parametrize("result", [None, [None], [], SimpleNamespace(boxes=None, scores=None)])
+@pytest.mark.parametrize("result", [None, [None], (None, None), [], SimpleNamespace(boxes=None, scores=None)])
 def test_a_result_without_text(result):
     assert boxes_of(result) == []
 

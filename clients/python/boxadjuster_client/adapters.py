@@ -158,10 +158,14 @@ def is_reading(item: Any) -> bool:
     return isinstance(item[1][0] if isinstance(item[1], list | tuple) and item[1] else item[1], str)
 
 
+def _are_readings(page: Any) -> bool:
+    return page is None or (isinstance(page, list) and bool(page) and is_reading(page[0]))
+
+
 def from_list(items: Iterable[Any]) -> list[Any]:
     """Readings become boxes, as do EasyOCR's JSON strings. PaddleOCR 2 puts each page's in a list of its own."""
     items = list(items)
-    pages = [item for item in items if item is None or (isinstance(item, list) and item and is_reading(item[0]))]
+    pages = list(filter(_are_readings, items))
     if pages and len(pages) == len(items):
         items = _only(pages) or []
     return list(map(_item, items))
@@ -189,6 +193,13 @@ def _is_page(result: Any) -> bool:
 
 
 def _adapted(result: Any, unit: Unit, size: Callable[[], Size]) -> list[Any]:
+    if (
+        isinstance(result, tuple)
+        and len(result) == 2
+        and _are_readings(result[0])
+        and not _are_readings(result[1] or [0])
+    ):
+        result = result[0]  # RapidOCR 1 also returns its timings
     if result is None:  # what several of them return for an image without text
         return []
     if isinstance(result, list) and result and all(map(_is_page, result)):

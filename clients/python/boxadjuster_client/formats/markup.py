@@ -110,7 +110,10 @@ class _HtmlParser(HTMLParser):
 
 def parse_html(data: bytes) -> Document:
     parser = _HtmlParser()
-    parser.feed(data.decode("utf-8-sig").replace("\r\n", "\n"))
+    try:
+        parser.feed(data.decode("utf-8-sig").replace("\r\n", "\n"))
+    except AssertionError as error:  # its way to refuse a marked section
+        raise ValueError(f"not valid HTML: {error}") from None
     return parser.builder.document()
 
 

@@ -164,21 +164,19 @@ def _recognise(file: LabelFile) -> Format:
 
 def _without_prose(files: list[LabelFile], root: Path) -> list[LabelFile]:
     """Leaves out notes, web pages, and the plain text that Tesseract saves beside an image's other results."""
-    stems = {file.stem for file in files if not isinstance(file.format, _Prose | _Blank)}
+    stems = {file.stem for file in files if not isinstance(file.format, _Prose | _Blank | _Rows)}
 
     def is_prose(file: LabelFile) -> bool:
-        if _NOTES.fullmatch(file.path.name) and isinstance(file.format, _Prose | _Rows):
-            return isinstance(file.format, _Prose) or not _starts_with_a_box(file)
-        aside = file.stem in stems or file.path.suffix.lower() in _MARKUP
-        return aside and isinstance(file.format, _Prose | _Blank)
+        beside = file.stem in stems or file.path.suffix.lower() in _MARKUP
+        if isinstance(file.format, _Blank):
+            return beside
+        if not isinstance(file.format, _Prose | _Rows) or not (beside or _NOTES.fullmatch(file.path.name)):
+            return False
+        return isinstance(file.format, _Prose) or len(Row.parse(next(file.lines())[1]).numbers) < 4
 
     if not (kept := [file for file in files if not is_prose(file)]):
         raise InputError(f"{root} has no label file ({', '.join(sorted(_SUFFIXES))})")
     return kept
-
-
-def _starts_with_a_box(file: LabelFile) -> bool:
-    return len(Row.parse(next(file.lines())[1]).numbers) >= 4
 
 
 def _settle(files: list[LabelFile]) -> None:

@@ -44,10 +44,22 @@ class Layout(Format, Schema):
                 page.to_pixels = partial(rescaled, sheet.size)
             else:
                 raise ValueError("its coordinates are not pixels, and the page has no size to scale them by")
+            self._check_outlines(file, sheet)
             for position, element in enumerate(self.units(sheet.element, file.options.unit)):
                 with file.reading(f"page {index + 1}, {element.get(self.id_attribute) or f'box {position + 1}'}"):
                     page.regions.append(replace(self._region(element), position=position))
             yield page
+
+    def _check_outlines(self, file: LabelFile, sheet: Sheet) -> None:
+        """Of the elements that are not read too, since writing changes them."""
+        element = sheet.element
+        try:
+            for element in sheet.element.iter():
+                if not all(abs(value) < 1e9 for point in self.outline(element) or () for value in point):
+                    raise ValueError("a coordinate is not a finite number")
+        except (ValueError, KeyError):
+            with file.reading(element.get(self.id_attribute) or f"<{element.tag}>"):
+                raise
 
     def _region(self, element: Element) -> Region:
         parts = self.words(element) or [element]

@@ -27,7 +27,7 @@ _FINISHED = {"DONE", "FINAL", "GT"}  # Transkribus's states of a page that a per
 
 def _reading(element: Element) -> Element | None:
     """Of several, the one with the lowest index is the main one."""
-    return min(children(element, "TextEquiv"), key=lambda reading: int(reading.get("index") or 0), default=None)
+    return min(children(element, "TextEquiv"), key=lambda reading: reading.get("index", "").zfill(9), default=None)
 
 
 class PageXml(Layout):
