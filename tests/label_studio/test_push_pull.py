@@ -155,7 +155,7 @@ def test_a_browser_is_given_the_pixels_that_were_refined(studio, server, refiner
         assert np.abs(np.asarray(shown, float) - np.asarray(SIGN)).mean() < 2
 
 
-def test_a_project_that_would_hide_the_pre_labels_or_their_verdicts_is_refused(studio, server, run, title):
+def test_other_images_or_a_project_that_would_hide_the_verdicts_are_refused(studio, server, run, title):
     out, project = run(), studio.post("/api/projects/", json={"title": title, "label_config": DOCUMENTED}).json()
     for change, cause in (
         ({"label_config": DOCUMENTED.replace("Ignore", "Other")}, 'add <Label value="Ignore"/>'),
@@ -164,6 +164,8 @@ def test_a_project_that_would_hide_the_pre_labels_or_their_verdicts_is_refused(s
         studio.patch(f"/api/projects/{project['id']}/", json=change)
         with pytest.raises(InputError, match=cause):
             push(server, EXAMPLES / "images", out, title)
+    with pytest.raises(InputError, match="does not hold the images"):
+        push(server, ROOT / "docs", out, title[:-1])
     assert not tasks_of(studio, project["id"])
     with pytest.raises(InputError, match="no project called"):
         pull(server, out, title[:-1])

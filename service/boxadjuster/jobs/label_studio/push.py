@@ -127,7 +127,11 @@ def _most_doubtful(run: Run, worst: int | None, counts: Counter[str]) -> list[Lo
     """The worst last, so that each, with the image that it has loaded, can be let go."""
 
     def uncorrected() -> Iterator[Logged]:
+        seen = set[str]()  # two label files may name one image
         for logged in run.logged():
+            if logged.image in seen:
+                continue
+            seen.add(logged.image)
             if not _is_settled(logged):
                 yield logged
             elif not worst:
@@ -163,6 +167,8 @@ def push(
     """`name` is a project's title or number. An image is known by its name and its bytes, and is never sent twice."""
     counts, name = Counter[str](), name or default_title(out)
     waiting = _most_doubtful(Run.open(out, images), worst, counts)
+    if waiting and all(logged.data is None for logged in reversed(waiting)):
+        raise InputError(f"{images} does not hold the images that were refined into {out}, such as {waiting[-1].image}")
     project = find_project(studio, name) or make_project(studio, name)
     config, pushed = _suitable(studio, project), Pushed(f"{studio.url}/projects/{project['id']}/data", counts)
     tasks = studio.tasks(project["id"], "id", "meta", "total_annotations")
