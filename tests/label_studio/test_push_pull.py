@@ -126,13 +126,26 @@ def test_corrections_reach_the_label_files_and_outlive_other_thresholds(studio, 
     submit(studio, tasks[2], "skipped", was_cancelled=True)
     pulled = pull(server, out, str(tasks[0]["project"]))
     assert not pulled.errors and pulled.counts["images"] == pulled.counts["several"] == 2
-    files = {path: path.read_bytes() for path in out.glob("*.*") if path.suffix in {".txt", ".json"}}
+    files = {path: path.read_bytes() for path in out.glob("*.*") if path.is_file()}
     assert not pull(server, out, title).errors and {path: path.read_bytes() for path in files} == files
     for _ in range(2):
         texts = set(texts_in(out / name))
         assert texts >= {'Café, "5"', "agreed"} and not texts & {"superseded", "disputed", "skipped"}
         run(to=to, keep_above=1, min_quality=1)
     assert push(server, EXAMPLES / "images", out, title).counts["corrected"] == 2
+
+
+def test_pulling_again_does_not_undo_a_later_edit_of_the_label_file(studio, server, run, title):
+    out = run()
+    (task,) = pushed_tasks(studio, push(server, EXAMPLES / "images", out, title, 1))
+    submit(studio, task, "annotated")
+    pull(server, out, title)
+    file = out / f"res_{task['data']['file'].removesuffix('.jpg')}.txt"
+    file.write_text(text := file.read_text("utf-8").replace("annotated", "edited"), "utf-8")
+    assert not pull(server, out, title).errors and file.read_text("utf-8") == text
+    submit(studio, task, "annotated again")
+    assert "--overwrite" in pull(server, out, title).errors[0] and file.read_text("utf-8") == text
+    assert not pull(server, out, title, overwrite=True).errors and "annotated again" in texts_in(file)
 
 
 def test_a_browser_is_given_the_pixels_that_were_refined(studio, server, refiner, folders, title):

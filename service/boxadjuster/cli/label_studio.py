@@ -57,7 +57,7 @@ def pull(
     url: Address = None,
     project: Project = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Also replace label files that were edited by hand.")
+        bool, typer.Option("--overwrite", help="Let annotations replace edits made by hand in OUT.")
     ] = False,
 ) -> None:
     """Merge the submitted annotations into OUT, as trusted labels that later runs keep."""
