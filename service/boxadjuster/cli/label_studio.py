@@ -2,13 +2,15 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from boxadjuster.cli.common import Images, complain, own_the_process
-from boxadjuster.jobs.label_studio.server import Studio
 from boxadjuster.jobs.summary import printable
+
+if TYPE_CHECKING:
+    from boxadjuster.jobs.label_studio.server import Studio
 
 app = typer.Typer(
     help="Have people correct the results in Label Studio. LABEL_STUDIO_API_KEY holds your token.", no_args_is_help=True
@@ -22,8 +24,10 @@ Address = Annotated[
 Project = Annotated[str | None, typer.Option(metavar="TITLE|NUMBER", help="Default: one named after OUT.")]
 
 
-def _open(url: str | None) -> Studio:
+def _open(url: str | None) -> "Studio":
     """The token is no option, since others can read a command line."""
+    from boxadjuster.jobs.label_studio.server import Studio
+
     own_the_process()
     return Studio(url, os.environ.get("BOXADJUSTER_LABEL_STUDIO_API_KEY") or os.environ.get("LABEL_STUDIO_API_KEY"))
 
