@@ -39,6 +39,8 @@ def _as_pairs(points: Any) -> Any:
     points = points.tolist() if hasattr(points, "tolist") else points
     if not isinstance(points, list | tuple) or len(points) > 2 * MAX_POINTS:
         return points
+    if (kinds := set(map(type, points))) in ({tuple}, {float}):  # the usual cases, quickly
+        return points if tuple in kinds or len(points) % 2 else list(zip(points[::2], points[1::2], strict=True))
     points = [point.tolist() if hasattr(point, "tolist") else point for point in points]
     if len(points) % 2 == 0 and all(isinstance(value, int | float | str) for value in points):
         return list(zip(points[::2], points[1::2], strict=True))
@@ -51,7 +53,8 @@ Points = Annotated[list[Point], Field(max_length=MAX_POINTS), BeforeValidator(_a
 def _as_outline(points: Any) -> Any:
     """Four bare numbers are the edges of an upright box."""
     points = points.tolist() if hasattr(points, "tolist") else points
-    edges = isinstance(points, list | tuple) and len(points) == 4 and all(isinstance(v, Real) for v in points)
+    edges = isinstance(points, list | tuple) and len(points) == 4 and type(points[0]) is not tuple
+    edges = edges and all(isinstance(v, Real) for v in points)
     if edges and (points[2] < points[0] or points[3] < points[1]):
         raise PydanticCustomError(
             "edges", "four numbers are left, top, right and bottom, but these seem to hold a width and a height"
@@ -96,7 +99,7 @@ class Box(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _under_our_names(cls, box: Any) -> Any:
-        if not isinstance(box, Mapping) or box.keys() <= _BOX_FIELDS:
+        if not isinstance(box, (dict, Mapping)) or box.keys() <= _BOX_FIELDS:
             return box
         box = dict(box)
         take = box.get if "points" in box else box.pop  # beside our own names, other fields come back unchanged
@@ -218,7 +221,9 @@ BOXES: TypeAdapter[list[Box]] = TypeAdapter(
 def as_boxes(boxes: Iterable[Any]) -> list[Box]:
     """From `Box` objects, dictionaries, or bare lists or arrays of points."""
     try:
-        return BOXES.validate_python([box if isinstance(box, Box | Mapping) else {"points": box} for box in boxes])
+        return BOXES.validate_python(
+            [box if isinstance(box, (dict, Box, Mapping)) else {"points": box} for box in boxes]
+        )
     except ValidationError as error:
         raise invalid("boxes", error) from None
 

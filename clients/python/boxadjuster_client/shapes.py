@@ -23,6 +23,9 @@ def as_points(array: Array) -> list[Point]:
 
 def signed_area(points: Sequence[Point]) -> float:
     """Positive for points that run clockwise on the screen."""
+    if len(points) == 4:
+        (ax, ay), (bx, by), (cx, cy), (dx, dy) = points
+        return ((ax - cx) * (by - dy) - (bx - dx) * (ay - cy)) / 2
     return sum(x0 * y1 - x1 * y0 for (x0, y0), (x1, y1) in zip(points, [*points[1:], *points[:1]], strict=True)) / 2
 
 
@@ -71,6 +74,10 @@ def _crossing(points: Sequence[Point]) -> tuple[int, int] | None:
 
 
 def crosses_itself(points: Sequence[Point]) -> bool:
+    if len(points) == 4:  # nearly every box, and a twentieth of the sweep's time
+        a, b, c, d = points
+        at_a, at_b, at_c, at_d = _side(d, a, b), _side(a, b, c), _side(b, c, d), _side(c, d, a)
+        return (at_b * at_a < 0 and at_d * at_c < 0) or (at_c * at_b < 0 and at_a * at_d < 0)
     return _crossing(points) is not None
 
 

@@ -140,11 +140,12 @@ class Page:
         """
         regions, ids = [], _Ids(self.regions)
         for box in result.boxes:
-            if box.verdict == "drop" or not box.points or not all(abs(v) < 1e9 for point in box.points for v in point):
+            if box.verdict == "drop" or not box.points or not all(abs(x) < 1e9 > abs(y) for x, y in box.points):
                 continue
             own = next((index for index in box.sources if index < len(self.regions)), None)
             source = Region([], score=box.score) if own is None else self.regions[own]
-            new = replace(source, points=box.points, moved=source.moved or box.points != source.points, id=ids.of(own))
+            new = Region(**vars(source))  # a fifth of the time of `replace`
+            new.points, new.moved, new.id = box.points, source.moved or box.points != source.points, ids.of(own)
             if own is None or box.sources[0] != own:
                 new.bezier = box.bezier
             if not source.ignore:

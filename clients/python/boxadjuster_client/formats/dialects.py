@@ -1,6 +1,6 @@
 """Tells the row formats apart. One row, or one file, is often too little, so it weighs every row of a whole set."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -79,12 +79,15 @@ class Dialect:
 
     def _count(self, file: LabelFile) -> None:
         counts, first = Counter[str](), dict[str, int]()
+        alike = defaultdict[tuple[str, ...], list[int]](list)
         for number, row in rows_of(file).items():
-            for trait in (traits := list(_traits(row))):
-                counts[trait] += 1
-                first.setdefault(trait, number)
+            alike[traits := tuple(_traits(row))].append(number)
             if "yolo" in traits or "dota" in traits:
                 self._classes.add(yolo_class(row) or dota_class(row) or "")
+        for traits, numbers in alike.items():
+            for trait in traits:
+                counts[trait] += len(numbers)
+                first.setdefault(trait, numbers[0])
         places = (place for place in ("first", "last") if counts[f"fraction {place}"] == counts["tail"] >= _FEW_ROWS)
         self._counts += counts
         self._files.append(_Census(file, first, next(places, None)))

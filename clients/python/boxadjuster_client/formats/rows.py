@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from boxadjuster_client.formats.base import Format, LabelFile, Page, Region, region
 from boxadjuster_client.schemas import IGNORE
 
 _NUMBER = re.compile(r"""\s*"?([-+]?(?:\d+(?:[.,]\d+|\.)?|\.\d+)(?:e[-+]?\d+)?|nan|[-+]?inf)"?\s*""", re.I)
+_CONFIDENCE = re.compile(r"0|1|\d?[.,]\d+(e[-+]\d+)?|\de-\d+", re.I)
 _SEPARATOR = re.compile(r"\s*\S+?(?: *([,;\t])|( ))")
 _COMMA_CELL = re.compile(r'(?:^|,)(\s*"[-+]?\d+,\d+"(?=\s*(?:,|$))|[^,]*)')
 _NOT_A_ROW = re.compile("sep=.$|imagesource:|gsd:")  # the first lines of Excel's and DOTA's files
@@ -17,12 +18,13 @@ _PREFIX = re.compile(r"^(poly_gt|gt|res)_", re.I)
 
 def number_in(cell: str) -> float | None:
     """The cell may be quoted, and have a decimal comma."""
+    if cell.isdecimal():
+        return float(cell)
     return float(found[1].replace(",", ".")) if (found := _NUMBER.fullmatch(cell)) else None
 
 
 def is_confidence(cell: str) -> bool:
-    spelt = re.fullmatch(r"0|1|\d?[.,]\d+(e[-+]\d+)?|\de-\d+", cell.strip(' "'), re.I)
-    return bool(spelt) and (number_in(cell) or 0) <= 1
+    return bool(_CONFIDENCE.fullmatch(cell.strip(' "'))) and (number_in(cell) or 0) <= 1
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ def rows_of(file: LabelFile) -> dict[int, Row]:
 
 def unquote(tail: str) -> str:
     """ICDAR quotes with backslashes, spreadsheets with doubled quotes."""
-    if re.fullmatch(r'"(?:[^"\\]|""|\\.)*\\?"', tail):
+    if tail.startswith('"') and re.fullmatch(r'"(?:[^"\\]|""|\\.)*\\?"', tail):
         return re.sub(r'\\(["\\])|"(")', lambda found: found[1] or found[2], tail[1:-1])
     return tail
 
@@ -90,7 +92,7 @@ def quote(text: str) -> str:
 
 
 def text_region(coordinates: object, tail: str, score: float | None = None) -> Region:
-    return replace(region(coordinates, unquote(tail), score=score), raw={"tail": tail})
+    return region(coordinates, unquote(tail), raw={"tail": tail}, score=score)
 
 
 def tail_of(box: Region) -> str:
@@ -128,8 +130,11 @@ class RowFormat(Format):
     def read(self, file: LabelFile) -> Iterator[Page]:
         regions = []
         for number, row in rows_of(file).items():
-            with file.reading(f"line {number}"):
+            try:
                 regions.append(self.parse(row))
+            except Exception:
+                with file.reading(f"line {number}"):  # too slow to enter for each sound row
+                    raise
         yield image_page(file, regions)
 
     def write(self, pages: Iterable[Page], original: LabelFile | None = None) -> Iterator[str]:
