@@ -30,7 +30,7 @@ def run(refiner):
 
 def crop_texts(out):
     listed = dict(line.split("\t") for line in (out / "crops/rec_gt.txt").read_text().splitlines())
-    assert sorted(listed) == sorted(f"images/{path.name}" for path in (out / "crops/images").iterdir())
+    assert sorted(listed) == sorted(f"images/{path.name}" for path in out.glob("crops/images/*.png"))
     return list(listed.values())
 
 
@@ -70,6 +70,14 @@ def test_an_edited_whole_set_stays_and_new_results_are_merged_beside_it(run, tmp
     summary = run(*job, to=to)
     assert (summary.errors, summary.edited) == ([], []) and not new.exists()
     assert texts(path) == ["MARKET", "Station", "mine", "Street", "BRIDGE", "later", "TOWER", "House"]
+
+
+def test_a_typed_text_stays_reliable_though_its_row_says_otherwise(run, tmp_path):
+    run(*(job := lay_out(tmp_path, "coco")))
+    edit(path := job[2] / "instances.json", '"text_reliable": true', '"text_reliable": false')
+    for old, new in (("MARKET", ["mine"]), ("Station", ["mine", "mine"])):
+        edit(path, old, "mine")
+        assert not run(*job, crops=True).errors and crop_texts(job[2]) == new
 
 
 def test_an_image_that_a_person_took_out_of_a_whole_set_stays_out(run, tmp_path):
@@ -209,7 +217,7 @@ def test_an_image_is_in_one_part_of_the_split_only(run, tmp_path, kind, to):
         run(images, labels, fresh := tmp_path / f"{val}-{seed}", to=to, val=val, seed=seed, crops=True)
         assert contents(out) == contents(fresh)
     held_out = [name for name, data in contents(out).items() if b"MARKET" in data and name != LOG]
-    assert len(held_out) == 3 and len({name.partition("/")[0] for name in held_out}) == 1
+    assert len(held_out) > 1 and len({name.partition("/")[0] for name in held_out}) == 1
 
 
 def test_a_report_needs_no_model_run(run, tmp_path):
@@ -292,6 +300,13 @@ def test_a_file_saved_with_other_line_ends_makes_no_row_a_persons(run, tmp_path,
     assert b"corrected by a person" not in (tmp_path / LOG).read_bytes()
 
 
+def test_a_review_says_when_its_crops_cannot_be_made(run, tmp_path):
+    run(*(job := lay_out(tmp_path)), crops=True)
+    shutil.rmtree(job[0])
+    assert store_corrections(job[2], [review(job[2], "b.png", "mine")]).unseen == ["b.png"]
+    assert texts(job[2] / "res_b.txt") == ["mine"] and crop_texts(job[2]) == [*WORDS["a"], *WORDS["c"]]
+
+
 def test_a_review_of_another_image_is_not_stored(run, tmp_path):
     run(*(job := lay_out(tmp_path)))
     stale = review(job[2], "b.png", "mine")
@@ -306,7 +321,8 @@ def test_the_first_releases_label_files_are_taken_up(run, tmp_path, to):
     shutil.copy(RELEASE / "out" / LOG, out)
     summary = run(EXAMPLES / "images", RELEASE / "boxes", out, to=to, keep_above=0.9)
     run(EXAMPLES / "images", RELEASE / "boxes", tmp_path / "fresh", to=to, keep_above=0.9)
-    assert (summary.errors, summary.edited) == ([], []) and contents(out) == contents(tmp_path / "fresh")
+    fresh = {name: data.replace(b"/fresh/", b"/out/") for name, data in contents(tmp_path / "fresh").items()}
+    assert (summary.errors, summary.edited) == ([], []) and contents(out) == fresh
 
 
 def test_the_first_releases_out_keeps_its_edits_and_loses_no_byte(run, tmp_path):

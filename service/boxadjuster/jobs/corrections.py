@@ -71,7 +71,7 @@ def edited(record: Record, comparison: Comparison, seen_before: list[bool]) -> R
     boxes = []
     for row, box, seen in zip(comparison.rows, comparison.unchanged, seen_before, strict=True):
         if box:
-            flag = {} if row.reliable in (None, box.text_reliable) else {"text_reliable": row.reliable}
+            flag = {} if seen or row.reliable in (None, box.text_reliable) else {"text_reliable": row.reliable}
             boxes.append(box.model_copy(update=flag))
             continue
         near, given = comparison.nearest(row), Box(points=row.points, id=row.id, text=row.label, bezier=row.bezier)

@@ -54,6 +54,7 @@ class Extras:
                     crops[entry.part](logged)
                 if report:
                     report(logged)
+                summary.unseen += [entry.image] if logged.was_missed else []
         for files in groups:
             files.remove_the_rest()
         made_from = guard.notes.get("extras", {}) | {files.group: digest for files in groups}

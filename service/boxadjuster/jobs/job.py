@@ -13,9 +13,9 @@ from boxadjuster.datasets.guard import Ledger
 from boxadjuster.datasets.images import ImageIndex
 from boxadjuster.jobs.diagnosis import Diagnosis, check_not_resized, check_size
 from boxadjuster.jobs.inputs import Labels, OtherSpotters
-from boxadjuster.jobs.label_files import Outcome
+from boxadjuster.jobs.label_files import OVERRULED, Outcome, ignore_unreliable
 from boxadjuster.jobs.log import logged_name
-from boxadjuster.jobs.output import Output, Scope, ignore_unreliable, open_output
+from boxadjuster.jobs.output import Output, Scope, open_output
 from boxadjuster.jobs.run import Settings
 from boxadjuster.jobs.summary import Summary
 from boxadjuster.jobs.walk import Stop, Walk, Within
@@ -46,6 +46,12 @@ class Item:
 
 
 Prefill: TypeAlias = Callable[[Iterable[Item], ResultStore, str], None]
+
+
+def _reusable(result: Result | None) -> Result | None:
+    """`decide` takes back what a job did to a verdict, except on a box that the models could not look at."""
+    overruled = result and any(box.outcome == "unusable" and box.reason in OVERRULED for box in result.boxes)
+    return None if overruled else result
 
 
 class Job:
@@ -164,7 +170,7 @@ class Job:
     ) -> Iterator[Outcome]:
         def start(item: Item | Outcome) -> Item | Outcome:
             if isinstance(item, Item):
-                item.work = journal.get(item.key) or backend.submit(item.data, item.boxes, item.options)
+                item.work = _reusable(journal.get(item.key)) or backend.submit(item.data, item.boxes, item.options)
             return item
 
         ahead = backend.images_ahead if isinstance(backend, Refiner) else _IMAGES_AHEAD

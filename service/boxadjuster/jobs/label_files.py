@@ -10,9 +10,11 @@ from boxadjuster.datasets.guard import Files, Guard
 from boxadjuster.datasets.pages import is_pdf
 from boxadjuster.jobs.log import Entry, Indexes, Logged
 from boxadjuster.jobs.trainer_images import for_trainer
-from boxadjuster_client import InputError
+from boxadjuster_client import InputError, Result
 from boxadjuster_client.formats import FORMATS, Format, LabelFile, Page, Region
 from boxadjuster_client.store import Record
+
+OVERRULED = _UNRELIABLE, _UNFIT = "its text is not reliable", "the format cannot hold its text"
 
 
 @dataclass
@@ -30,6 +32,12 @@ class Outcome:
     data: bytes = b""  # the image, likewise
 
 
+def ignore_unreliable(result: Result) -> None:
+    for box in result.boxes:
+        if box.verdict == "keep" and not box.text_reliable:
+            box.verdict, box.reason = "ignore", _UNRELIABLE
+
+
 def ignore_unfit(outcome: Outcome) -> int:
     """Ignores, in the log too, the boxes whose text the format cannot hold. Returns how many."""
     if not outcome.record or not outcome.entry.converted or not outcome.entry.format:
@@ -38,7 +46,7 @@ def ignore_unfit(outcome: Outcome) -> int:
     page = FORMATS[outcome.entry.format].fitted(Page("", [Region(box.points, box.text) for box in kept]))
     unfit = [box for box, row in zip(kept, page.regions, strict=True) if row.ignore]
     for box in unfit:
-        box.verdict, box.reason = "ignore", f"{outcome.entry.format} cannot hold its text"
+        box.verdict, box.reason = "ignore", _UNFIT
     if unfit and outcome.line:
         outcome.line = outcome.record.line()
     return len(unfit)

@@ -72,6 +72,11 @@ class Logged:
             return None
         return data if self._entry.digest in ("", hashlib.sha256(data).hexdigest()) else None
 
+    @property
+    def was_missed(self) -> bool:
+        """Whether a writer has asked for the image in vain."""
+        return vars(self).get("data", b"") is None
+
     @cached_property
     def picture(self) -> Picture | None:
         try:

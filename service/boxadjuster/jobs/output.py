@@ -12,19 +12,13 @@ from boxadjuster.datasets.guard import NEW, Files, Guard
 from boxadjuster.jobs.corrections import Corrected, Corrections
 from boxadjuster.jobs.edits import Edits
 from boxadjuster.jobs.extras import Extras
-from boxadjuster.jobs.label_files import Outcome, ignore_unfit, write_label_file
+from boxadjuster.jobs.label_files import Outcome, ignore_unfit, ignore_unreliable, write_label_file
 from boxadjuster.jobs.log import Entry, Indexes, name_of
 from boxadjuster.jobs.run import Run, Settings
 from boxadjuster.jobs.summary import Summary
 from boxadjuster.jobs.upgrade import Recognition
-from boxadjuster_client import InputError, Options, Result
+from boxadjuster_client import InputError, Options
 from boxadjuster_client.formats import FORMATS, Format, LabelFile, Page
-
-
-def ignore_unreliable(result: Result) -> None:
-    for box in result.boxes:
-        if box.verdict == "keep" and not box.text_reliable:
-            box.verdict, box.reason = "ignore", "its text is not reliable"
 
 
 @dataclass(frozen=True)

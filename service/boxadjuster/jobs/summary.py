@@ -32,6 +32,10 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
+def _images(count: int) -> str:
+    return f"{count:,} image{'s' * (count != 1)}"
+
+
 def is_written(box: RefinedBox) -> bool:
     for x, y in box.points:
         if not (-1e9 < x < 1e9 and -1e9 < y < 1e9):
@@ -51,6 +55,7 @@ class Summary:
     low_quality: list[str] = field(default_factory=list)
     carried: list[str] = field(default_factory=list)  # images whose results are an earlier run's
     removed: list[str] = field(default_factory=list)  # images that have left the inputs, and so OUT
+    unseen: list[str] = field(default_factory=list)  # images that the crops or the report needed, and lacked
     edited: list[str] = field(default_factory=list)  # files in OUT that somebody changed
     left_over: list[str] = field(default_factory=list)  # files in OUT that are out of date
     read_as: set[str] = field(default_factory=set)
@@ -102,7 +107,7 @@ class Summary:
         n = self.counts
         read, written = (" and ".join(sorted(names)) for names in (self.read_as, {f.name for f in self.written_as}))
         formats = (f", read as {read}" if read else "") + (f", written as {written}" if written else "")
-        yield f"{n['images']:,} images with {n['inputs']:,} boxes{formats}."
+        yield f"{_images(n['images'])} with {n['inputs']:,} boxes{formats}."
         yield (
             f"Verdicts: {n['keep']:,} keep ({n['reliable']:,} with reliable text), {n['ignore']:,} ignore,"
             f" {n['drop']:,} drop."
@@ -112,11 +117,12 @@ class Summary:
         if n["unwritten"]:
             yield f"{n['unwritten']:,} boxes have coordinates that no file can hold, and are only in the log."
         if n["train"] or n["val"]:
-            yield f"{n['train']:,} images are in train, and {n['val']:,} in val."
+            yield f"Split: {_images(n['train'])} in train, and {n['val']:,} in val."
         if n["reused"]:
-            yield f"{n['reused']:,} images were already done, and were taken from the log."
+            verb = "was" if n["reused"] == 1 else "were"
+            yield f"{_images(n['reused'])} {verb} already done, and taken from the log."
         if n["corrected"]:
-            yield f"{n['corrected']:,} images are as a person corrected them."
+            yield f"Corrected by a person: {_images(n['corrected'])}."
 
     def _texts(self) -> Iterator[str]:
         n = self.counts
@@ -152,6 +158,7 @@ class Summary:
             ("Images under --min-quality, left out", self.low_quality),
             ("Images that keep an earlier run's labels", self.carried),
             ("Images no longer in the inputs, whose labels are removed", self.removed),
+            ("Images that are gone or changed, and so lack crops or a picture", self.unseen),
             ("Files that somebody changed, left as they are (see --overwrite)", self.edited),
             ("Left from earlier runs, and not brought up to date", self.left_over),
         ):
