@@ -51,6 +51,13 @@ def test_a_batch_goes_on_past_a_bad_image(service):
     assert good == post(service).json() and "not an image" in bad["detail"]
 
 
+def test_a_batch_goes_on_past_boxes_that_are_not_in_pixels(service):
+    lists = f'[{ONE}, [{{"points": [0.1, 0.1, 0.5, 0.2]}}], {ONE}]'
+    reply = httpx.post(service.url + "/v1/refine/batch", files=[("image", SIGN_PNG)] * 3, data={"boxes": lists})
+    first, bad, last = reply.json()["results"]
+    assert first == last == post(service).json() and "fractions" in bad["detail"]
+
+
 @pytest.mark.parametrize(
     ("fields", "status", "cause"),
     [
