@@ -7,7 +7,6 @@ from boxadjuster_client import InputError, Options
 from boxadjuster_client.formats import find_label_files
 
 REFUSED = {
-    "data_obb.json": "no label names an image",
     "train_icdar2015_label.txt": "no label names an image",
     "ppocr_label_empty.txt": "holds no boxes",
     "ppocr_label_no_anno.txt": "holds no boxes",
@@ -28,6 +27,9 @@ def test_every_sample_file_refines_or_is_refused_with_the_true_cause(data, refin
                 job.run(refiner)
             continue
         summary = job.run(refiner)
+        if path.name == "data_obb.json":  # butterflies of two classes
+            assert "--classes" in summary.errors[0]
+            continue
         assert not summary.errors
         assert find_label_files(out)[0].format is job.files[0].format
         if summary.counts["trusted"]:
