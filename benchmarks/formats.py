@@ -65,6 +65,12 @@ def samples(count: int) -> Iterator[tuple[str, str, str]]:
                 pages = (Page(f"{i}/a.png", regions[i : i + PER_PAGE], SIZE) for i in range(0, count, PER_PAGE))
                 yield f"{kind.name}, many images", name, "".join(kind.write(pages))
     yield from (("", name, text) for name, text in typed(boxes).items())
+    for name, word, line_break in (
+        ("a.hocr", "<span class='ocrx_word'", "</span><span class='ocr_line'>"),
+        ("alto.xml", "<String", "</TextLine><TextLine>"),
+        ("page.xml", "<Word", "</TextLine><TextLine>"),
+    ):
+        yield f"{name}, a line for each word", name, typed(boxes)[name].replace(word, line_break + word)
 
 
 def changed(page: Page) -> Page:

@@ -12,6 +12,7 @@ from boxadjuster_client.formats.layout.schema import (
     add_child,
     children,
     descendants,
+    leading,
     points_in,
     remove_children,
 )
@@ -29,7 +30,7 @@ def _described(root: Element, name: str) -> str:
 
 
 def _polygon(element: Element) -> Element | None:
-    return next((polygon for shape in children(element, "Shape") for polygon in children(shape, "Polygon")), None)
+    return None if (shape := leading(element, "Shape")) is None else leading(shape, "Polygon")
 
 
 class Alto(Layout):

@@ -13,6 +13,7 @@ from boxadjuster_client.formats.layout.schema import (
     add_child,
     children,
     descendants,
+    leading,
     points_in,
     remove_children,
 )
@@ -46,14 +47,15 @@ class PageXml(Layout):
         return _KINDS.get(local_name(element))
 
     def outline(self, element: Element) -> list[Point] | None:
-        for coords in children(element, "Coords"):
-            listed = [(float(point.attrib["x"]), float(point.attrib["y"])) for point in children(coords, "Point")]
-            return listed or points_in(coords.get("points", "")) or None
-        return None
+        if (coords := leading(element, "Coords")) is None:
+            return None
+        listed = [(float(point.attrib["x"]), float(point.attrib["y"])) for point in children(coords, "Point")]
+        return listed or points_in(coords.get("points", "")) or None
 
     def set_outline(self, element: Element, points: list[Point]) -> None:
         later = {"Baseline", "TextLine", "Word", "TextEquiv", *_AFTER_TEXT}
-        (coords, *_) = children(element, "Coords") or [add_child(element, "Coords", later)]
+        if (coords := leading(element, "Coords")) is None:
+            coords = add_child(element, "Coords", later)
         whole = shapes.rounded([(max(x, 0), max(y, 0)) for x, y in points])
         if not children(coords, "Point"):  # as before the schema of 2013
             coords.set("points", " ".join(f"{x},{y}" for x, y in whole))

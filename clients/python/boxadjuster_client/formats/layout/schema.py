@@ -9,6 +9,7 @@ from boxadjuster_client.formats.markup import local_name
 from boxadjuster_client.schemas import Point, Unit
 
 Kind: TypeAlias = Literal["word", "line"]
+_MOST_LEADING = 16
 MARKS = IGNORED, UNRELIABLE = "ignore", "unreliable"
 
 
@@ -96,6 +97,11 @@ class Schema(ABC):
 
 def children(element: Element, name: str) -> list[Element]:
     return [child for child in element if local_name(child) == name]
+
+
+def leading(element: Element, name: str) -> Element | None:
+    """A child that the schema puts before the lines or words, which may be too many to look through each time."""
+    return next((child for child in element[:_MOST_LEADING] if local_name(child) == name), None)
 
 
 def descendants(element: Element, name: str) -> list[Element]:
