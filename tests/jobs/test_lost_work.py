@@ -83,8 +83,27 @@ def test_a_typed_text_stays_reliable_though_its_row_says_otherwise(run, tmp_path
 def test_an_image_that_a_person_took_out_of_a_whole_set_stays_out(run, tmp_path):
     run(*(job := lay_out(tmp_path, "paddleocr")))
     (path := job[2] / "Label.txt").write_text("".join(path.read_text().splitlines(keepends=True)[1:]))
-    summary = run(*job, to="coco")
-    assert texts(job[2] / "instances.json") == ALL[2:] and (summary.counts["keep"], summary.errors) == (4, [])
+    summary = run(*job, crops=True)
+    assert (summary.taken_out, summary.counts["keep"], summary.errors) == (["a.png"], 4, [])
+    assert "MARKET" not in crop_texts(job[2])
+    path.unlink()
+    assert not run(*job).taken_out and texts(path) == ALL
+
+
+def test_an_edited_file_that_out_names_is_not_passed_off_for_another_format(run, tmp_path):
+    images, labels, out = lay_out(tmp_path)
+    run(images, labels, path := out / "train.json", to="coco")
+    edit(path, "MARKET", "mine")
+    assert not run(images, labels, path, to="coco").errors
+    assert "train.json.new" in run(images, labels, path, to="mmocr").errors[0]
+    assert json.loads((out / "train.json.new").read_text())["data_list"][0]["instances"][0]["text"] == "mine"
+
+
+def test_a_renamed_label_file_leaves_no_twin(run, tmp_path):
+    run(*(job := lay_out(tmp_path)))
+    (job[1] / "res_a.txt").rename(job[1] / "a.txt")
+    run(*job)
+    assert sorted(contents(job[2])) == ["a.txt", LOG, "res_b.txt", "res_c.txt"]
 
 
 def test_an_edit_made_while_a_job_runs_stays(run, refiner, tmp_path):
@@ -259,7 +278,9 @@ def test_no_file_is_open_while_it_is_replaced(run, tmp_path, monkeypatch):
     assert LOG in replaced
 
 
-@pytest.mark.parametrize(("kind", "to", "name"), [*WHOLE_SETS, ("rows", None, "res_b.txt")])
+@pytest.mark.parametrize(
+    ("kind", "to", "name"), [*WHOLE_SETS, ("rows", None, "res_b.txt"), ("coco", "paddleocr", "Label.txt")]
+)
 def test_a_review_is_written_at_once_and_outlasts_later_runs(run, tmp_path, kind, to, name):
     run(*(job := lay_out(tmp_path, kind)), to=to, crops=True)
     out, expected = job[2], ["MARKET", "Station", "Gärten", "BRIDGE", "North"]
@@ -267,6 +288,8 @@ def test_a_review_is_written_at_once_and_outlasts_later_runs(run, tmp_path, kind
     assert (summary.errors, summary.counts["corrected"], summary.counts["keep"]) == ([], 1, 5)
     assert texts(out) == expected and "Gärten" in crop_texts(out) and "GARDEN" not in crop_texts(out)
     assert kind != "coco" or [r.raw["note"] for r in regions(out)] == [f"mine {n}" for n in (0, 1, 2, 4, 5)]
+    pulled = contents(out)
+    assert not run(*job, to=to, crops=True).errors and contents(out) == pulled
     edit(out / name, "Gärten", "by hand")
     run(*job, to=to)
     assert not run(*job, to=to, unit="word", overwrite=True).errors and texts(out) == expected

@@ -42,6 +42,7 @@ def _persons(box: Box, sources: list[int], record: Record) -> RefinedBox:
         sources=sources,
         points=box.points,
         bezier=box.bezier,
+        score=record.boxes[sources[0]].score if sources else None,
         given_text=text,
         text_mode="trusted",
         text=text,

@@ -7,7 +7,7 @@ from typing import Any
 from boxadjuster.datasets.guard import Ledger
 from boxadjuster.jobs.corrections import Corrected, Corrections, edited
 from boxadjuster.jobs.log import Entry, name_of
-from boxadjuster.jobs.rows import ByImage, Comparison
+from boxadjuster.jobs.rows import ByImage, Comparison, rows_of
 from boxadjuster.jobs.run import Run
 from boxadjuster_client import InputError
 from boxadjuster_client.formats import FORMATS, LabelFile, Page
@@ -15,13 +15,14 @@ from boxadjuster_client.store import Record
 
 
 def _fingerprints(page: Page) -> list[str]:
-    rows = (ascii((row.points, row.label, row.reliable)) for row in page.regions if row.points)
+    rows = (ascii((row.points, row.label, row.reliable)) for row in rows_of(page))
     return [hashlib.sha256(row.encode()).hexdigest()[:8] for row in rows]
 
 
 class Edits:
     def __init__(self, ledger: Ledger, run: Run, corrections: Corrections, errors: list[str]) -> None:
         self._run, self._corrections = run, corrections
+        self._formats: dict[str, str] = {}
         self.files: dict[str, dict[str, Page]] = {}  # each edited file that can be read, with its pages by image
         self.seen: dict[str, dict[str, list[str]]] = {}  # the fingerprints of the rows of those pages
         by_output = defaultdict[str, list[Entry]](list)
@@ -37,10 +38,15 @@ class Edits:
                 except InputError as error:
                     self.seen |= {name: seen_before[name]} if name in seen_before else {}
                     errors += [f"an edited file cannot be read: {error}"] if file.format.readable else []
-            elif state == "absent" and name in seen_before and FORMATS[entries[0].format].per_image:
-                earlier = corrections.find(entries[0].image, entries[0].file)
-                if earlier and earlier.edit_of == name:
-                    corrections.forget(earlier)
+            elif state == "absent" and name in seen_before:
+                self._forget(entries)
+
+    def _forget(self, entries: list[Entry]) -> None:
+        """An edited file that is deleted is to be made afresh. The rows typed into one for many images are kept."""
+        for entry in entries:
+            saved = self._corrections.find(entry.image, entry.file)
+            if saved and saved.edit_of == entry.output and (saved.left_out or FORMATS[entry.format].per_image):
+                self._corrections.forget(saved)
 
     def _read(self, file: LabelFile, entries: list[Entry], seen: dict[str, list[str]] | None, outdated: bool) -> None:
         """The log of an `outdated` file has moved on, so only `seen` can tell a person's changes from ours."""
@@ -52,6 +58,7 @@ class Edits:
             for entry in entries:
                 finder.add(entry.written_name, entry)
             found = {match[0]: page for page in pages if (match := finder.find(page, kind))}
+        self._formats[file.name] = kind.name
         self.files[file.name] = {entry.image: page for entry, page in found.items()}
         # By its own name too, since a page may have no entry now and one later.
         named = [*((name_of(page), page) for page in pages), *self.files[file.name].items()]
@@ -76,6 +83,8 @@ class Edits:
 
     def holds(self, entry: Entry, record: Record) -> bool:
         """Whether the edited file already has this result."""
+        if entry.format != self._formats[entry.output]:
+            return False
         page = self.files[entry.output].get(entry.image)
         if entry.left_out:
             return page is None

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from boxadjuster.datasets.destination import Layout
 from boxadjuster.datasets.guard import Ledger
-from boxadjuster.jobs.rows import ByImage, Comparison
+from boxadjuster.jobs.rows import ByImage, Comparison, rows_of
 from boxadjuster.jobs.upgrade import Place, lines_of
 from boxadjuster_client import Result
 from boxadjuster_client.formats import LabelFile, Page
@@ -59,7 +59,7 @@ class Flags:
 
 def _restore(page: Page, comparison: Comparison | None, untouched: bool) -> None:
     """A row that is not in the log is a person's, unless the whole file is an earlier run's."""
-    rows = [row for row in page.regions if row.points]
+    rows = rows_of(page)
     for row, box in zip(rows, comparison.unchanged if comparison else [None] * len(rows), strict=True):
         if row.reliable is None and row.text and not row.ignore and (box or untouched):
             row.reliable = bool(box and box.text_reliable)

@@ -54,7 +54,7 @@ class Output:
         self.earlier = Run.of(layout, guard)
         self.settings = settings or self.earlier.settings
         if not guard.notes and (layout.log.exists() or not guard.written):
-            recognition = Recognition(layout, planned)
+            recognition = Recognition(layout, planned, self.settings.reading)
             recognition.hand_to(guard, self.settings.report)
             self.earlier.places = recognition.places
         if not self.earlier.places and not guard.overwrite and guard.state(layout.log.name) == "changed":
@@ -189,11 +189,15 @@ class Output:
             guard.publish(name)
 
     def _clear_away(self, scope: Scope) -> None:
-        """The files of removed inputs go, as do those of images that are now in another part of the split."""
+        """The files of removed inputs go, as do those of images that now have another input file or part."""
         used = {entry.output for entry in self._entries}
         for name, entries in self._by_output.items():
             gone = [last.image for last in entries if last.image not in self._done and scope.removed(last)]
-            moved = [last for last in entries if (now := self._done.get(last.image)) and now.name == last.name]
+            moved = [
+                last
+                for last in entries
+                if (now := self._done.get(last.image)) and (now.name == last.name or scope.removed(last))
+            ]
             self._summary.removed += gone
             if name not in used and len(gone) + len(moved) == len(entries):
                 self._guard.remove(name)

@@ -10,13 +10,17 @@ import numpy as np
 
 from boxadjuster.datasets.images import bare
 from boxadjuster.jobs.log import name_of
-from boxadjuster.jobs.summary import is_written
+from boxadjuster.jobs.summary import can_be_written, is_written
 from boxadjuster_client import RefinedBox, Result, shapes
 from boxadjuster_client.formats import Format, Page, Region
 from boxadjuster_client.schemas import IGNORE, Point
 
 T = TypeVar("T")
 _ROUNDING = 0.75  # in pixels: more than a format's own rounding, and less than a person's smallest move
+
+
+def rows_of(page: Page) -> list[Region]:
+    return [row for row in page.regions if can_be_written(row.points)]
 
 
 def label_of(box: RefinedBox) -> str:
@@ -58,7 +62,7 @@ class Comparison:
         if page.to_pixels or page.size not in (None, size):
             page = replace(page, regions=list(map(copy, page.regions)))
             page.scale_to(size)
-        self.rows = [row for row in page.regions if row.points]
+        self.rows = rows_of(page)
         self._boxes, self._kind = list(filter(is_written, result.boxes)), kind
         self._bounds = np.array([shapes.bounds(box.points) for box in self._boxes]).reshape(-1, 4)
         self.has_text = any(row.text for row in self.rows)  # some formats hold none

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from boxadjuster.jobs.crop_notes import crop_notes
 from boxadjuster_client import RefinedBox
 from boxadjuster_client.formats import FORMATS, Format
+from boxadjuster_client.schemas import Point
 
 if TYPE_CHECKING:
     from boxadjuster.jobs.log import Entry
@@ -36,11 +37,12 @@ def _images(count: int) -> str:
     return f"{count:,} image{'s' * (count != 1)}"
 
 
+def can_be_written(points: list[Point]) -> bool:
+    return bool(points) and all(abs(x) < 1e9 > abs(y) for x, y in points)
+
+
 def is_written(box: RefinedBox) -> bool:
-    for x, y in box.points:
-        if not (-1e9 < x < 1e9 and -1e9 < y < 1e9):
-            return False
-    return box.verdict != "drop" and bool(box.points)
+    return box.verdict != "drop" and can_be_written(box.points)
 
 
 @dataclass
@@ -53,6 +55,7 @@ class Summary:
     without_image: list[str] = field(default_factory=list)
     without_labels: list[str] = field(default_factory=list)
     low_quality: list[str] = field(default_factory=list)
+    taken_out: list[str] = field(default_factory=list)  # images that a person deleted from a label file
     carried: list[str] = field(default_factory=list)  # images whose results are an earlier run's
     removed: list[str] = field(default_factory=list)  # images that have left the inputs, and so OUT
     unseen: list[str] = field(default_factory=list)  # images that the crops or the report needed, and lacked
@@ -78,13 +81,13 @@ class Summary:
         n = self.counts
         n.update(images=1, inputs=len(record.boxes), corrected=int(entry.corrected))
         if entry.left_out:
-            self.low_quality += [] if entry.corrected else [entry.image]
+            (self.taken_out if entry.corrected else self.low_quality).append(entry.image)
             return
         self.written_as.add(FORMATS[entry.format])
         n.update([entry.part] if entry.part else [])
         keys: list[str] = []
         for box in record.result.boxes:
-            keys.append(box.verdict if box.verdict == "drop" or is_written(box) else "unwritten")
+            keys.append(box.verdict if box.verdict == "drop" or can_be_written(box.points) else "unwritten")
             if box.verdict != "drop" or box.outcome != "found":
                 keys.append(box.outcome)
             if box.verdict == "keep" and box.text_reliable:
@@ -156,6 +159,7 @@ class Summary:
             ("Labels with no image, not refined", self.without_image),
             ("Images with no labels", self.without_labels),
             ("Images under --min-quality, left out", self.low_quality),
+            ("Images that a person took out of the labels, left out", self.taken_out),
             ("Images that keep an earlier run's labels", self.carried),
             ("Images no longer in the inputs, whose labels are removed", self.removed),
             ("Images that are gone or changed, and so lack crops or a picture", self.unseen),

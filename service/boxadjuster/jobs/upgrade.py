@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -12,7 +13,7 @@ from boxadjuster.datasets.guard import Guard
 from boxadjuster.jobs.log import Entry, name_of
 from boxadjuster.jobs.rows import ByImage
 from boxadjuster_client import InputError, Result
-from boxadjuster_client.formats import FORMATS, Format, LabelFile, Page, Region, find_label_files
+from boxadjuster_client.formats import FORMATS, Format, LabelFile, Page, ReadOptions, Region, find_label_files
 from boxadjuster_client.store import Record
 
 Place = tuple[int, int]
@@ -36,7 +37,7 @@ def _pages(file: LabelFile) -> list[Page]:
 class Recognition:
     """`planned` are label files to try in a given format, besides those whose format shows."""
 
-    def __init__(self, layout: Layout, planned: dict[str, Format]) -> None:
+    def __init__(self, layout: Layout, planned: dict[str, Format], reading: ReadOptions | None = None) -> None:
         self._layout, self._planned, self._sources = layout, planned, dict[Entry, tuple[Path, Place]]()
         self._records = ByImage(self._result)
         self._crops: dict[str, str] = {}  # each one's text, by name
@@ -49,7 +50,7 @@ class Recognition:
         if self._sources:
             for file in self._files(planned):
                 with suppress(InputError):
-                    self._try(file)
+                    self._try(replace(file, options=reading or file.options))
 
     def _add(self, record: Record, path: Path, place: Place) -> None:
         entry = Entry(record.image, left_out=True)
