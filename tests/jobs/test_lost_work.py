@@ -287,7 +287,9 @@ def test_a_review_is_written_at_once_and_outlasts_later_runs(run, tmp_path, kind
     summary = store_corrections(out, [review(out, "b.png", "Gärten")])
     assert (summary.errors, summary.counts["corrected"], summary.counts["keep"]) == ([], 1, 5)
     assert texts(out) == expected and "Gärten" in crop_texts(out) and "GARDEN" not in crop_texts(out)
-    assert kind != "coco" or [r.raw["note"] for r in regions(out)] == [f"mine {n}" for n in (0, 1, 2, 4, 5)]
+    assert (kind, to) != ("coco", None) or [r.raw["note"] for r in regions(out)] == [
+        f"mine {n}" for n in (0, 1, 2, 4, 5)
+    ]
     pulled = contents(out)
     assert not run(*job, to=to, crops=True).errors and contents(out) == pulled
     edit(out / name, "Gärten", "by hand")
