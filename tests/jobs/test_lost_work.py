@@ -239,6 +239,16 @@ def test_an_image_is_in_one_part_of_the_split_only(run, tmp_path, kind, to):
     assert len(held_out) > 1 and len({name.partition("/")[0] for name in held_out}) == 1
 
 
+def test_a_look_at_one_image_or_a_review_does_not_cost_an_interrupted_job_its_results(run, tmp_path):
+    images, labels, out = lay_out(tmp_path, names="abcd")
+    run(images, labels, out)
+    with killed_at(0):
+        run(images, labels, out, unit="word")
+    run(images / "a.png", labels, out)
+    store_corrections(out, [review(out, "a.png", "mine")])
+    assert run(images, labels, out, unit="word").counts["reused"] == 3 and UNFINISHED not in contents(out)
+
+
 def test_a_report_needs_no_model_run(run, tmp_path):
     run(*(job := lay_out(tmp_path)))
     assert run(*job, report=tmp_path / "r.html", crops=True, only_reliable=True).counts["reused"] == 3

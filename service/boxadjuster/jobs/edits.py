@@ -4,7 +4,7 @@ import hashlib
 from collections import defaultdict
 from typing import Any
 
-from boxadjuster.datasets.guard import Ledger
+from boxadjuster.datasets.ledger import Ledger
 from boxadjuster.jobs.corrections import Corrected, Corrections, edited
 from boxadjuster.jobs.log import Entry, name_of
 from boxadjuster.jobs.rows import ByImage, Comparison, rows_of

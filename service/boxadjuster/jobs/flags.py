@@ -1,34 +1,25 @@
 """Gives the rows of our own label files their `text_reliable` back, where the format has no place for it."""
 
-import json
 from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from boxadjuster.datasets.destination import Layout
-from boxadjuster.datasets.guard import Ledger
+from boxadjuster.datasets.ledger import Ledger
+from boxadjuster.jobs.log import Place, images_in, record_at
 from boxadjuster.jobs.rows import ByImage, Comparison, rows_of
-from boxadjuster.jobs.upgrade import Place, lines_of
-from boxadjuster_client import Result
 from boxadjuster_client.formats import LabelFile, Page
-from boxadjuster_client.store import Record
 
 
 class _Source:
     """An OUT that is now an input."""
 
     def __init__(self, layout: Layout) -> None:
-        self.ledger, self._log = Ledger(layout.folder, layout.home), layout.log
-        self.records = ByImage(self._result)
-        for place, line in lines_of(layout.log):
-            with suppress(ValueError, KeyError):
-                self.records.add(json.loads(line.partition(b',"options":')[0] + b"}")["image"], place)
-
-    def _result(self, place: Place) -> Result:
-        with self._log.open("rb") as file:
-            file.seek(place[0])
-            return Record.model_validate_json(file.read(place[1])).result
+        self.ledger = Ledger(layout.folder, layout.home)
+        self.records = ByImage[Place](lambda place: record_at(layout.log, place).result)
+        for image, place in images_in(layout.log):
+            self.records.add(image, place)
 
 
 class Flags:

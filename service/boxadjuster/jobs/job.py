@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from boxadjuster.datasets.destination import Destination
-from boxadjuster.datasets.guard import Ledger
 from boxadjuster.datasets.images import ImageIndex
+from boxadjuster.datasets.ledger import Ledger
 from boxadjuster.jobs.diagnosis import Diagnosis, check_not_resized, check_size
 from boxadjuster.jobs.inputs import Labels, OtherSpotters
 from boxadjuster.jobs.label_files import OVERRULED, Outcome, ignore_unreliable

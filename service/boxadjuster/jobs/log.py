@@ -1,7 +1,9 @@
 """The log of every box's input and result, which is also what a job resumes from."""
 
 import hashlib
+import json
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +14,8 @@ from boxadjuster.imaging.decoding import Picture, decode
 from boxadjuster_client import InputError
 from boxadjuster_client.formats import Page
 from boxadjuster_client.store import Record
+
+Place = tuple[int, int]  # of a line: its offset and its length
 
 
 def logged_name(image: str) -> str:
@@ -27,6 +31,27 @@ def name_of(page: Page) -> str:
 def read_log(path: Path) -> Iterator[Record]:
     with path.open("rb") as lines:
         yield from map(Record.model_validate_json, lines)
+
+
+def lines_of(path: Path) -> Iterator[tuple[Place, bytes]]:
+    offset = 0
+    with path.open("rb") as file:
+        for line in file:
+            yield (offset, len(line)), line
+            offset += len(line)
+
+
+def images_in(path: Path) -> Iterator[tuple[str, Place]]:
+    """Parses only the start of each line."""
+    for place, line in lines_of(path):
+        with suppress(ValueError, KeyError):
+            yield json.loads(line.partition(b',"options":')[0] + b"}")["image"], place
+
+
+def record_at(path: Path, place: Place) -> Record:
+    with path.open("rb") as file:
+        file.seek(place[0])
+        return Record.model_validate_json(file.read(place[1]))
 
 
 @dataclass(eq=False)

@@ -8,12 +8,13 @@ from itertools import chain, groupby
 from typing import TextIO
 
 from boxadjuster.datasets.destination import Layout
-from boxadjuster.datasets.guard import NEW, Files, Guard
+from boxadjuster.datasets.guard import Files, Guard
+from boxadjuster.datasets.ledger import NEW
 from boxadjuster.jobs.corrections import Corrected, Corrections
 from boxadjuster.jobs.edits import Edits
 from boxadjuster.jobs.extras import Extras
 from boxadjuster.jobs.label_files import Outcome, ignore_unfit, ignore_unreliable, write_label_file
-from boxadjuster.jobs.log import Entry, Indexes, name_of
+from boxadjuster.jobs.log import Entry, Indexes, images_in, name_of
 from boxadjuster.jobs.run import Run, Settings
 from boxadjuster.jobs.summary import Summary
 from boxadjuster.jobs.upgrade import Recognition
@@ -71,6 +72,7 @@ class Output:
             self._by_output[entry.output].append(entry)
         self._entries: list[Entry] = []
         self._done: dict[str, Entry] = {}  # by image
+        self._refined: set[str] = set()  # by this run, as the log names them
         self._rewritten: set[str] = set()
         self._was_unrefined = {tuple(pair) for pair in guard.notes.get("unrefined", ())}
         self._unrefined: list[tuple[str, str]] = []  # the pages that were copied as they came, with their files
@@ -150,7 +152,10 @@ class Output:
             self._entries.append(outcome.entry)
             self._done[outcome.entry.image] = outcome.entry
             self._summary.add(outcome.entry, outcome.record)
-            self._summary.carried += [outcome.entry.image] if outcome.carried else []
+            if outcome.carried:
+                self._summary.carried.append(outcome.entry.image)
+            else:
+                self._refined.add(outcome.record.image)
         else:
             self._unrefined.append((outcome.entry.file, outcome.entry.page))
 
@@ -203,6 +208,13 @@ class Output:
                 self._guard.remove(name)
                 Files(self._guard, f"images of {name}").remove_the_rest()
 
+    def _end_journal(self) -> None:
+        """A look at a few images must not cost an interrupted job its results."""
+        if (path := self._layout.unfinished).exists():
+            others = {image for image, _ in images_in(path)} - self._refined
+            if len(others) <= len(self._refined):
+                path.unlink()
+
     def commit(self) -> None:
         """Writes the crops and the report from the staged log, and puts everything in place."""
         guard, layout, summary = self._guard, self._layout, self._summary
@@ -230,7 +242,7 @@ class Output:
                 + (" That has the changed rows too: move it over the other." if merged else " Merge the two by hand.")
                 + " --overwrite discards the changes."
             )
-        layout.unfinished.unlink(missing_ok=True)
+        self._end_journal()
         summary.edited = sorted(guard.kept)
         used = {entry.output for entry in self._entries} | guard.kept | {name + NEW for name in guard.kept}
         summary.left_over += [name for name in guard.names("labels") if name not in used and guard.keep(name)]

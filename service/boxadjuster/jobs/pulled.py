@@ -34,7 +34,7 @@ def store_corrections(out: Path, corrections: Iterable[Correction], *, overwrite
                     outputs |= {entry.output} if _store(output, entry, correction, overwrite) else set()
                 except InputError as error:
                     summary.errors.append(f"{entry.image} {error}")
-        groups = groupby(entries, lambda entry: entry.output)
+        groups = groupby((entry for entry in entries if entry.output), lambda entry: entry.output)
         output.write((each for name, group in groups for each in _again(output, [*group], name in outputs)), Scope())
         summary.carried.clear()
         output.commit()
@@ -43,6 +43,8 @@ def store_corrections(out: Path, corrections: Iterable[Correction], *, overwrite
 
 def _store(output: Output, entry: Entry, correction: Correction, overwrite: bool) -> bool:
     """Whether it is new. The same review comes again with every pull, and must not undo a later edit."""
+    if not entry.output:
+        raise InputError("has no label file, so its correction is not stored: refine it again first")
     if entry.digest not in ("", correction.digest):
         raise InputError("has changed since, so its correction is not stored")
     saved, review = output.corrections, hashlib.sha256(BOXES.dump_json(correction.boxes)).hexdigest()[:32]

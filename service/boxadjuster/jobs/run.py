@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from boxadjuster.datasets.destination import Layout
-from boxadjuster.datasets.guard import Ledger
-from boxadjuster.jobs.log import Entry, Indexes, Logged
-from boxadjuster.jobs.upgrade import Recognition, lines_of
+from boxadjuster.datasets.ledger import Ledger
+from boxadjuster.jobs.log import Entry, Indexes, Logged, Place, lines_of, record_at
+from boxadjuster.jobs.upgrade import Recognition
 from boxadjuster_client import InputError
 from boxadjuster_client.formats import FORMATS, Format, ReadOptions
 from boxadjuster_client.schemas import Unit
@@ -44,7 +44,7 @@ class Settings:
 class Run:
     log: Path
     settings: Settings = field(default_factory=Settings)
-    places: dict[Entry, tuple[int, int]] = field(default_factory=dict)  # of each entry's line, in the log's order
+    places: dict[Entry, Place] = field(default_factory=dict)  # of each entry's line, in the log's order
 
     @classmethod
     def of(cls, layout: Layout, ledger: Ledger) -> Self:
@@ -86,10 +86,7 @@ class Run:
         return {FORMATS[entry.format] for entry in self.places if entry.format}
 
     def record(self, entry: Entry) -> Record:
-        offset, length = self.places[entry]
-        with self.log.open("rb") as file:
-            file.seek(offset)
-            return Record.model_validate_json(file.read(length))
+        return record_at(self.log, self.places[entry])
 
     def logged(self) -> Iterator[Logged]:
         indexes = Indexes(self.settings.images)

@@ -10,21 +10,11 @@ from pydantic import ValidationError
 
 from boxadjuster.datasets.destination import Layout
 from boxadjuster.datasets.guard import Guard
-from boxadjuster.jobs.log import Entry, name_of
+from boxadjuster.jobs.log import Entry, Place, lines_of, name_of, record_at
 from boxadjuster.jobs.rows import ByImage
 from boxadjuster_client import InputError, Result
 from boxadjuster_client.formats import FORMATS, Format, LabelFile, Page, ReadOptions, Region, find_label_files
 from boxadjuster_client.store import Record
-
-Place = tuple[int, int]
-
-
-def lines_of(path: Path) -> Iterator[tuple[Place, bytes]]:
-    offset = 0
-    with path.open("rb") as file:
-        for line in file:
-            yield (offset, len(line)), line
-            offset += len(line)
 
 
 def _pages(file: LabelFile) -> list[Page]:
@@ -62,10 +52,7 @@ class Recognition:
                 self._crops[f"{record.key[:16]}_{index}.png"] = " ".join(box.text.split())
 
     def _result(self, entry: Entry) -> Result:
-        path, (offset, length) = self._sources[entry]
-        with path.open("rb") as file:
-            file.seek(offset)
-            return Record.model_validate_json(file.read(length)).result
+        return record_at(*self._sources[entry]).result
 
     def _files(self, planned: dict[str, Format]) -> Iterator[LabelFile]:
         folder = self._layout.folder
