@@ -1,5 +1,7 @@
 """Pictures with text at known places, in the font that comes with Pillow."""
 
+import os
+import pytest
 import io
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from shapely import Polygon
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
+DEJAVU = Path("/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf")
 
 
 def rectangle(left, top, right, bottom):
@@ -24,6 +27,22 @@ def draw(words, size=(480, 200), font_size=32, paper="#e8e4d8", ink="#202840"):
         left, top, right, bottom = pen.textbbox(place, text, font)
         margin = round(0.14 * (bottom - top))
         boxes[text] = rectangle(left - margin + 1, top - margin, right + margin - 2, bottom + margin - 1)
+    return image, boxes
+
+
+def page_of(words):
+    """A column of words in any script that DejaVu has, and their boxes."""
+    if not DEJAVU.exists() and "BOXADJUSTER_TEST_STRICT" not in os.environ:
+        pytest.skip("needs the DejaVu fonts")
+    font = ImageFont.truetype(DEJAVU, 24)
+    image, boxes = Image.new("L", (400, 50 * len(words) + 20), 235), []
+    for row, word in enumerate(words):
+    """A column of words in any script that DejaVu has, and their boxes."""
+    if not DEJAVU.exists() and "BOXADJUSTER_TEST_STRICT" not in os.environ:
+        pytest.skip("needs the DejaVu fonts")
+        ImageDraw.Draw(image).text((30, 20 + 50 * row), word, 30, font)
+        left, top, right, bottom = ImageDraw.Draw(image).textbbox((30, 20 + 50 * row), word, font)
+        boxes.append(rectangle(left - 2, top - 3, right + 2, bottom + 3))
     return image, boxes
 
 

@@ -13,7 +13,7 @@ import torch
 from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 
-from boxadjuster.models.alphabet import encode
+from boxadjuster.models.alphabet import Encoder
 from boxadjuster.models.repository import SHIPPED
 from boxadjuster.training.export import load_weights
 from boxadjuster.training.networks.crnn import CRNN
@@ -60,13 +60,15 @@ def main() -> None:
         words = RefinedWords(client, arguments.images, arguments.labels)
 
     torch.manual_seed(0)
-    model = load_weights(CRNN(), SHIPPED / "crnn").eval()  # eval: too few words to estimate batch norm from
+    model = load_weights(CRNN(full=True), SHIPPED / "crnn").eval()  # eval: too few words to estimate batch norm from
     optimizer, ctc = torch.optim.Adam(model.parameters(), 3e-5), torch.nn.CTCLoss(zero_infinity=True)
     for epoch in range(arguments.epochs):
         total = 0.0
         for crops, texts in DataLoader(words, batch_size=32, shuffle=True):
             scores = model.logits(crops).log_softmax(-1)
-            loss = ctc(scores, torch.tensor(encode("".join(texts))), [len(scores)] * len(texts), list(map(len, texts)))
+            letters = list(map(Encoder(model.card.charset), texts))
+            targets = torch.tensor([letter for text in letters for letter in text])
+            loss = ctc(scores, targets, [len(scores)] * len(texts), list(map(len, letters)))
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

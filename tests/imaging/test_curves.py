@@ -44,6 +44,6 @@ def test_bezier_control_points_come_back_as_control_points(service):
 
 
 def test_a_polygon_that_cannot_be_fitted_comes_back_unchanged(refine):
-    scribble = [(10, 10), (200, 150), (20, 160), (190, 20), (100, 190), (110, 5), (5, 90), (210, 80)]
+    scribble = [(10, 10), (200, 10), (200, 190), (190, 190), (190, 20), (20, 20), (20, 190), (105, 30), (10, 195)]
     box = refine(bent(), [scribble]).boxes[0]
     assert (box.points, box.reason) == (scribble, "no top and bottom curve fit this polygon")

@@ -59,7 +59,8 @@ def test_an_image_without_boxes_gives_an_empty_result(refine):
         ([(5, 5)] * 4, "no area"),
         ([(0, 0), (10, 10), (20, 20), (30, 30)], "no area"),
         ([(0, 0), (0, 0), (40, 10), (0, 10)], "same point"),
-        ([(0, 0), (40, 10)], "4 points"),
+        ([(0, 0), (40, 0), (40, 10)], "4 points"),
+        (rectangle(0, 50, 470, 52), "too thin"),
         ([], "4 points"),
         ([(math.nan, 0), (40, 0), (40, 10), (0, 10)], "finite"),
         (rectangle(500, 0, 560, 20), "outside"),
@@ -116,7 +117,8 @@ def test_a_long_line_stays_whole_and_does_not_change_its_neighbour(refine):
     image, boxes = draw({LINE: (20, 20), "Total": (20, 90)}, size=(1000, 150), font_size=28)
     line, word = refine(image, [shifted(boxes[LINE], 6, -4, -8, 3), boxes["Total"]]).boxes
     assert line.reading.replace(" ", "") == LINE.replace(" ", "") and iou(line.points, boxes[LINE]) > 0.75
-    assert word.model_copy(update={"sources": [0]}) == refine(image, [boxes["Total"]]).boxes[0]
+    (alone,) = refine(image, [boxes["Total"]]).boxes
+    assert (word.points, word.text, word.confidence) == (alone.points, alone.text, alone.confidence)
 
 
 @pytest.mark.parametrize("unit", ["keep", "word"])

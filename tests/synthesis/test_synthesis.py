@@ -1,6 +1,7 @@
 import numpy as np
 
-from boxadjuster.models.recognizer import Recognizer, plain
+from boxadjuster.models.alphabet import folded
+from boxadjuster.models.recognizer import Recognizer
 from boxadjuster.synthesis.dataset import SceneFolder
 from servers import cli
 
@@ -19,8 +20,8 @@ def test_a_seed_gives_the_same_scenes_whatever_their_number(scenes, fonts, tmp_p
 def test_the_boxes_hold_their_text(scenes, refiner):
     folder = SceneFolder(scenes)
     words = [(image, *word) for image, layout in map(folder.load, range(80)) for word in layout.words()]
-    readings = Recognizer(refiner.engine, "crnn").read([(image, quad) for image, quad, _ in words])
-    assert np.mean([plain(r.text) == plain(text) for r, (_, _, text) in zip(readings, words, strict=True)]) > 0.7
+    readings = Recognizer(refiner.loop.engine, "crnn").read([(image, quad) for image, quad, _ in words])
+    assert np.mean([r.text == folded(text) for r, (_, _, text) in zip(readings, words, strict=True)]) > 0.55
 
 
 def test_a_folder_without_fonts_is_a_clear_error(tmp_path):

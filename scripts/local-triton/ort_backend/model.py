@@ -24,13 +24,13 @@ class TritonPythonModel:
         self.batched = config["max_batch_size"] > 0
         self.inputs = [t["name"] for t in config["input"]]
         self.outputs = [t["name"] for t in config["output"]]
-        self._check(config["input"], self.session.get_inputs())
-        self._check(config["output"], self.session.get_outputs())
+        self._check(config["input"], self.session.get_inputs(), exact=False)
+        self._check(config["output"], self.session.get_outputs(), exact=True)
         if len(self.inputs) != len(self.session.get_inputs()):
             raise pb.TritonModelException("config.pbtxt leaves out an input of the graph")
 
-    def _check(self, declared, actual):
-        """Refuse a config that disagrees with the graph, as the native backend would."""
+    def _check(self, declared, actual, exact):
+        """Refuse a config that disagrees with the graph, as the native backend would: it compares outputs exactly."""
         actual = {t.name: t for t in actual}
         for t in declared:
             node = actual.get(t["name"])
@@ -42,7 +42,7 @@ class TritonPythonModel:
             if (
                 node.type != f"tensor({kind})"
                 or len(want) != len(have)
-                or any(h not in (-1, w) for h, w in zip(have, want, strict=True))
+                or any(h != w and (exact or h != -1) for h, w in zip(have, want, strict=True))
             ):
                 raise pb.TritonModelException(f"{t['name']}: config has {kind}{want}, graph has {node.type}{have}")
 

@@ -8,7 +8,9 @@ from boxadjuster.adaptation.detector import Detector
 from boxadjuster.adaptation.spotter import Spotter
 from boxadjuster.adaptation.tiles import collages
 from boxadjuster.adaptation.train_detector import detector_losses
-from boxadjuster.synthesis.dataset import load_photographs, write_scenes
+from boxadjuster.synthesis.dataset import SceneFolder, load_photographs, write_scenes
+from boxadjuster.training.data.mining import Unlabelled
+from boxadjuster.training.data.sources import Sources
 from boxadjuster.training.export import load_weights
 from boxadjuster.training.networks.crnn import CRNN
 from boxadjuster.training.recipe import Recipe
@@ -24,13 +26,14 @@ def train_source(steps: int, fonts: list[Path], backgrounds: list[Path], seed: i
     detector, scenes = Detector().pretrained(), work / "scenes"
     if not (scenes / "layouts.jsonl").exists():
         write_scenes(scenes, _SCENES_FOR_A_STEP * steps, fonts, backgrounds, seed)
-    recipe = Recipe(work / "models", work, scenes, backgrounds, own=None, teacher=None, scratch=True, seed=seed)
+    recipe = Recipe(work / "models", work, Sources(fonts, backgrounds, Unlabelled(), scenes), scratch=True, seed=seed)
+    drawn = SceneFolder(scenes)
     photographs, schedule = load_photographs(backgrounds), Schedule(steps, seed=seed, checkpoint_every=200)
     fit(
         detector,
-        lambda rng: detector_losses(detector, collages(rng, recipe.scenes, photographs)),
+        lambda rng: detector_losses(detector, collages(rng, drawn, photographs)),
         schedule,
         work / "detector.pt",
     )
-    recipe.crnn(round(_RECOGNIZER_STEPS_FOR_A_STEP * steps))
+    recipe.crnn(round(_RECOGNIZER_STEPS_FOR_A_STEP * steps), full=False)
     return Spotter(detector, load_weights(CRNN(), recipe.out / "crnn"))

@@ -1,19 +1,16 @@
 """`boxadjuster synth` and `boxadjuster train`."""
 
-import shutil
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from boxadjuster.cli.common import Models, own_the_process
-from boxadjuster.models.repository import SHIPPED, model_folders
 from boxadjuster_client import InputError
 
 _SYSTEM_FONTS = ("/usr/share/fonts", "/System/Library/Fonts", "/Library/Fonts", "C:/Windows/Fonts")
-_STEPS = {"crnn": 3000, "dense": 3000, "selector": 3000, "qlearning": 400}
-_STAGES = (*_STEPS, "paper", "rlst")
-_SCENES_FOR_A_STEP = 8
+_STEPS = {"crnn": 3000, "dense": 3000, "qlearning": 400, "scoring": 700}
+_STAGES = (*_STEPS, "finder", "paper", "rlst")
 
 Fonts = Annotated[
     list[Path] | None, typer.Option(metavar="DIR", exists=True, help="A folder of fonts. Default: the system's.")
@@ -62,10 +59,16 @@ def train(
         typer.Option(metavar="NAME[=STEPS]", help=f"Repeatable: {', '.join(_STAGES)}. Default: the first four."),
     ] = None,
     scenes: Annotated[
-        Path | None, typer.Option(metavar="DIR", exists=True, help="From `synth`. Default: drawn now.")
+        Path | None, typer.Option(metavar="DIR", exists=True, help="From `synth`. Default: drawn as they are needed.")
     ] = None,
     fonts: Fonts = None,
     backgrounds: Backgrounds = None,
+    truth: Annotated[
+        tuple[Path, Path, Path] | None,
+        typer.Option(
+            metavar="IMAGES LABELS GT", help="Other images, a spotter's boxes and the truth, for the scoring alone."
+        ),
+    ] = None,
     models: Models = None,
     scratch: Annotated[
         bool, typer.Option("--scratch", help="Start from random weights, not from those of --models.")
@@ -73,31 +76,13 @@ def train(
     seed: int = 0,
 ) -> None:
     """Train the models, on synthetic scenes and on your images without labels. Run it again to resume."""
-    from boxadjuster.synthesis.dataset import write_scenes
-    from boxadjuster.training.recipe import Recipe
+    from boxadjuster.training.session import Inputs, run_stages
 
     own_the_process()
-    plan, out = _plan(stage), out.resolve()
-    work = out.with_name(f"{out.name}.work")
+    plan = _plan(stage)
     if bool(images) != bool(labels):
         raise InputError("give both IMAGES and LABELS, or neither")
-    if out in {SHIPPED.resolve(), models and models.resolve()} or (
-        not work.exists() and out.exists() and any(out.iterdir())
-    ):
-        raise InputError(f"--out would overwrite what is in {out}: choose a new folder")
-    work.mkdir(parents=True, exist_ok=True)
-    for name, folder in model_folders(models).items():
-        if not (out / name).exists():
-            shutil.copytree(folder, out / name)
-    drawn, scenes = not scenes, scenes or work / "scenes"
-    if drawn and not (scenes / "layouts.jsonl").exists():
-        count = _SCENES_FOR_A_STEP * max(steps for _, steps in plan)
-        write_scenes(scenes, count, font_folders(fonts), [*(backgrounds or []), *([images] if images else [])], seed)
     own = (images, labels) if images and labels else None
-    recipe = Recipe(out, work, scenes, backgrounds or [], own, models, scratch, seed)
-    for name, steps in plan:
-        done = work / f"{name}={steps}.done"
-        if not done.exists():
-            getattr(recipe, name)(steps)
-            done.touch()
+    inputs = Inputs(own, truth, scenes, font_folders(fonts), backgrounds or [], models, scratch, seed)
+    run_stages(plan, inputs, out.resolve(), print)
     print(f"The models are in {out}. Use them with --models.")

@@ -24,7 +24,7 @@ def _shapes(regions: list[Region]) -> Array:
     return np.array([shapely.make_valid(shapely.Polygon(points)) for points in usable], object)
 
 
-def _overlaps(truth: list[Region], found: list[Region]) -> tuple[Array, Array]:
+def overlaps(truth: list[Region], found: list[Region]) -> tuple[Array, Array]:
     """[truth, found] IoUs, and the share of each found box that each true one covers."""
     a, b = _shapes(truth), _shapes(found)
     shared = np.zeros((len(a), len(b)))
@@ -36,7 +36,7 @@ def _overlaps(truth: list[Region], found: list[Region]) -> tuple[Array, Array]:
 
 def match(truth: list[Region], found: list[Region]) -> tuple[list[tuple[int, int]], int]:
     """The (true, found) pairs with IoU above 0.5, and how many found boxes count: not those mostly on `###`."""
-    ious, covered = _overlaps(truth, found)
+    ious, covered = overlaps(truth, found)
     ignored = np.array([region.ignore for region in truth], bool)
     free = ~(covered[ignored] > 0.5).any(0) & ~np.array([region.ignore for region in found], bool)
     counted, pairs = int(free.sum()), []
@@ -62,7 +62,7 @@ def tally(truth: list[Region], found: list[Region], readings: list[str], attempt
     pairs, counted = match(truth, found)
     counts: Counter[str] = Counter(legible=sum(not r.ignore for r in truth), boxes=counted, matched=len(pairs))
     counts["spotted"] = sum(plain(found[j].text or readings[j]) == plain(truth[i].text) for i, j in pairs)
-    ious = _overlaps(truth, found)[0]
+    ious = overlaps(truth, found)[0]
     for row in np.flatnonzero(attempted):
         best = ious[row].max(initial=0)
         counts.update(words=1, iou=best)
@@ -98,7 +98,7 @@ def evaluate(recognizer: Recognizer, images: Path, truth: Path, labels: list[Pat
     for image, true in sets[0].items():
         picture = index.picture(image)
         legible = np.array([not region.ignore for region in true], bool)
-        attempted = legible & (_overlaps(true, sets[1].get(image, []))[0].max(1, initial=0) > _OVERLAPS)
+        attempted = legible & (overlaps(true, sets[1].get(image, []))[0].max(1, initial=0) > _OVERLAPS)
         for total, found in zip(totals, sets[1:], strict=True):
             regions = found.get(image, [])
             total.update(tally(true, regions, _readings(recognizer, picture, regions), attempted))

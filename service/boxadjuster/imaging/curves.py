@@ -9,7 +9,7 @@ from boxadjuster.imaging.arrays import Array, Image, Quad
 from boxadjuster_client import shapes
 
 _MARGIN = (5, 2)  # of the straightened strip around the text, in heights: along, and across
-_TALLEST = 48  # pixels of the strip for the text's height
+_TALLEST = 40  # pixels of the strip for the text's height
 _DENSE = np.linspace(0, 1, 33)
 
 
@@ -38,7 +38,7 @@ class Ribbon:
     @property
     def _text_size(self) -> Array:
         length, height = self.size
-        return np.asarray(np.multiply(self.size, min(1, _TALLEST / height, 16_000 / length)))
+        return np.asarray(np.multiply(self.size, min(1, _TALLEST / height, 8_000 / length)))
 
     @property
     def quad(self) -> Quad:

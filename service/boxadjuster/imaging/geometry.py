@@ -16,6 +16,13 @@ def size(quad: Quad) -> tuple[float, float]:
     return (math.dist(a, b) + math.dist(d, c)) / 2, (math.dist(a, d) + math.dist(b, c)) / 2
 
 
+def sizes(quads: Quad) -> Array:
+    """[..., 2] lengths and heights of [..., 4, 2] quads."""
+    edges = quads[..., _NEXT, :] - quads
+    sides = np.hypot(edges[..., 0], edges[..., 1])
+    return np.asarray((sides[..., :2] + sides[..., 2:]) / 2)
+
+
 def is_sound(quads: Quad, like: Quad | None = None) -> Array:
     """Which of [..., 4, 2] quads are convex, clockwise, at least a pixel across, and run the same way as `like`."""
     edges = quads[..., _NEXT, :] - quads
@@ -29,14 +36,22 @@ def is_sound(quads: Quad, like: Quad | None = None) -> Array:
 
 def shared_area(a: Quad, b: Quad) -> float:
     """Of two convex outlines."""
-    return min(max(cv2.intersectConvexConvex(a - a[0], b - a[0])[0], 0), cv2.contourArea(a), cv2.contourArea(b))
+    return _areas(a, b)[0]
+
+
+def _areas(a: Quad, b: Quad) -> tuple[float, float, float]:
+    first, second = cv2.contourArea(a), cv2.contourArea(b)
+    if a is b or (
+        a.shape == b.shape and cv2.norm(a, b, cv2.NORM_INF) < 0.01
+    ):  # OpenCV is unreliable on edges that coincide
+        return first, first, first
+    origin = a[0]
+    return min(max(cv2.intersectConvexConvex(a - origin, b - origin)[0], 0), first, second), first, second
 
 
 def iou(a: Quad, b: Quad) -> float:
-    if np.abs(a - b).max() < 0.01:  # OpenCV's intersection is unreliable on edges that coincide
-        return 1
-    shared = shared_area(a, b)
-    return shared / max(cv2.contourArea(a) + cv2.contourArea(b) - shared, 1e-6)
+    shared, first, second = _areas(a, b)
+    return shared / max(first + second - shared, 1e-6)
 
 
 def part(quad: Quad, start: float, stop: float) -> Quad:
@@ -47,9 +62,21 @@ def part(quad: Quad, start: float, stop: float) -> Quad:
 
 def share_along(quad: Quad, other: Quad) -> tuple[float, float]:
     """Where the ends of `other` are along `quad`, whose own are at 0 and 1."""
-    start, stop = quad[0] + quad[3], quad[1] + quad[2]
-    along = (stop - start) / max(float((stop - start) @ (stop - start)), 1e-6)
-    return float((other[0] + other[3] - start) @ along), float((other[1] + other[2] - start) @ along)
+    (x0, y0, x1, y1), (u0, v0, u1, v1) = _ends(quad), _ends(other)
+    x, y = x1 - x0, y1 - y0
+    squared = max(x * x + y * y, 1e-6)
+    return ((u0 - x0) * x + (v0 - y0) * y) / squared, ((u1 - x0) * x + (v1 - y0) * y) / squared
+
+
+def _ends(quad: Quad) -> tuple[float, float, float, float]:
+    (ax, ay), (bx, by), (cx, cy), (dx, dy) = quad.tolist()
+    return ax + dx, ay + dy, bx + cx, by + cy
+
+
+def end_moves(quad: Quad, other: Quad) -> tuple[float, float]:
+    """How far each end of `other` lies outside that of `quad`, in heights."""
+    (start, stop), (length, height) = share_along(quad, other), size(quad)
+    return -start * length / height, (stop - 1) * length / height
 
 
 def share_of_crop(quad: Quad, x: float) -> float:
@@ -70,4 +97,4 @@ def grown(quads: Quad, ends: float | Array, sides: float | Array) -> Quad:
 
 def turned(quad: Quad, quarters: int) -> Quad:
     """The same outline, starting `quarters` corners later."""
-    return quad[[(corner + quarters) % 4 for corner in range(4)]]
+    return quad if quarters % 4 == 0 else quad[[(corner + quarters) % 4 for corner in range(4)]]

@@ -1,14 +1,17 @@
 """The two ways that networks see a box: a crop to read, and a window on each end for the agent."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
 from boxadjuster.imaging.arrays import Array, Image, Quad
+from boxadjuster.imaging.geometry import size
 
 WINDOW = (48, 128)  # pixels: 3 box heights by 8, centred on an end of the box
 PIXELS_PER_HEIGHT = 16
+_LOWEST = 7  # pixels: a lower box has no more detail along it than this one
 _LONGEST = 256  # heights: about 500 characters
 # A view is measured from its corner, an image as OpenCV and most detectors do: from its first pixel's centre.
 CENTRE_OF_PIXEL = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
@@ -27,13 +30,16 @@ def warp(image: Image, to_image: Array, height: int, width: int, shrink: float) 
             (x0, y0), (x1, y1) = low, low + cells * step
             image = cv2.resize(image[y0:y1, x0:x1], cells.tolist(), interpolation=cv2.INTER_AREA)
             to_image = np.array([[1, 0, 0.5 - x0 - step / 2], [0, 1, 0.5 - y0 - step / 2], [0, 0, step]]) @ to_image
-    return cv2.warpPerspective(image, to_image @ CENTRE_OF_PIXEL, (width, height), None, _WARP, cv2.BORDER_REPLICATE)
+    to_image = to_image @ CENTRE_OF_PIXEL
+    if to_image[2].tolist() == [0, 0, 1]:
+        return cv2.warpAffine(image, to_image[:2], (width, height), None, _WARP, cv2.BORDER_REPLICATE)
+    return cv2.warpPerspective(image, to_image, (width, height), None, _WARP, cv2.BORDER_REPLICATE)
 
 
 def crop(image: Image, quad: Quad, height: int, width: int) -> Image:
     frame = np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32)
-    shrink = float(np.hypot(*(quad[3] - quad[0]))) / height
-    return warp(image, cv2.getPerspectiveTransform(frame, quad.astype(np.float32)), height, width, shrink)
+    shrink = math.dist(quad[3].tolist(), quad[0].tolist()) / height
+    return warp(image, cv2.getPerspectiveTransform(frame, np.asarray(quad, np.float32)), height, width, shrink)
 
 
 def end_frames(quads: Quad) -> Array:
@@ -53,19 +59,22 @@ def end_frames(quads: Quad) -> Array:
     return frames
 
 
-def end_windows(image: Image, frames: Array) -> Image:
-    """The agent's background: [2, 48, 128] grey pixels for one box's [2, 3, 3] frames."""
-    height, width = WINDOW
-    scale = 1 / PIXELS_PER_HEIGHT
+def end_windows(images: Sequence[Image], frames: Array, shape: tuple[int, int] = WINDOW) -> Image:
+    """What the agent sees: [n, 2, height, width] grey pixels for [n, 2, 3, 3] frames."""
+    (height, width), scale = shape, 1 / PIXELS_PER_HEIGHT
     to_frame = np.array([[scale, 0, -width * scale / 2], [0, scale, -height * scale / 2], [0, 0, 1]])
-    shrinks = np.hypot(frames[:, 0, 0], frames[:, 1, 0]) * scale
-    return np.stack([warp(image, f @ to_frame, height, width, s) for f, s in zip(frames, shrinks, strict=True)])
+    shrinks, maps = (np.hypot(frames[..., 0, 0], frames[..., 1, 0]) * scale).tolist(), frames @ to_frame
+    windows = np.empty((len(frames), 2, height, width), np.uint8)
+    for index, image in enumerate(images):
+        for end in (0, 1):
+            windows[index, end] = warp(image, maps[index, end], height, width, shrinks[index][end])
+    return windows
 
 
 def reading_width(quad: Quad, height: int) -> int:
     """The crop width for a box: one of few sizes, so that crops stack without padding, and never squeezed far."""
-    top, right, bottom, left = np.hypot(*(quad - quad[[1, 2, 3, 0]]).T).tolist()
-    wanted = min(max(1.1 * (top + bottom) / max(left + right, 1), 2), _LONGEST)
+    length, tall = size(quad)
+    wanted = min(max(1.1 * length / max(tall, _LOWEST), 2), _LONGEST)
     octave = 2 ** math.floor(math.log2(wanted))
     return int(height * octave * (1 if wanted < 1.22 * octave else 1.5 if wanted < 1.73 * octave else 2))
 

@@ -1,20 +1,32 @@
-"""Fits a recognizer's confidences to how often it is right."""
+"""Fits probabilities to how often things turn out right."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from boxadjuster.models.recognizer import Reading, plain
+from boxadjuster.imaging.arrays import Array
+from boxadjuster.models.alphabet import FOREIGN, folded
+from boxadjuster.models.recognizer import Reading, calibration_features
+
+_USUAL = (-1, 0.3, 0.6, 0, 0)
+
+
+def fit_logistic(
+    features: Array, outcomes: Array, prior: Array, counts: Array | float = 1, pull: float = 3
+) -> list[float]:
+    """Logistic regression by Newton's method, drawn lightly towards `prior`. Outcomes may lie between 0 and 1."""
+    weights = np.zeros(len(prior))
+    for _ in range(30):
+        p = 0.5 + np.tanh(features @ weights / 2) / 2
+        curvature = (features.T * (counts * p * (1 - p))) @ features + pull * np.eye(len(prior))
+        weights -= np.linalg.solve(curvature, features.T @ (counts * (p - outcomes)) + pull * (weights - prior))
+    return [round(float(weight), 4) for weight in weights]
 
 
 def fit_calibration(readings: Sequence[Reading], texts: Sequence[str]) -> list[float]:
-    """Logistic regression on `Reading.features` by Newton's method, drawn lightly towards usual weights."""
-    pairs = [(reading, text) for reading, text in zip(readings, texts, strict=True) if reading.text]
-    prior = np.array([-1, 0.3, 0.6, 0, 0])
-    x = np.array([reading.features for reading, _ in pairs]).reshape(-1, len(prior))
-    right = np.array([plain(reading.text) == plain(text) for reading, text in pairs])
-    weights, pull = np.zeros(len(prior)), 3 * np.eye(len(prior))
-    for _ in range(25):
-        p = 0.5 + np.tanh(x @ weights / 2) / 2
-        weights -= np.linalg.solve((x.T * (p * (1 - p))) @ x + pull, x.T @ (p - right) + pull @ (weights - prior))
-    return [round(float(weight), 4) for weight in weights]
+    """For `Reading.probability`, on exact matches."""
+    pairs = [(r, text) for r, text in zip(readings, texts, strict=True) if r.text and FOREIGN not in r.text]
+    features = np.array([calibration_features(r.text, r.confidences, r.path) for r, _ in pairs]).reshape(
+        -1, len(_USUAL)
+    )
+    return fit_logistic(features, np.array([r.text == folded(text) for r, text in pairs]), np.array(_USUAL))

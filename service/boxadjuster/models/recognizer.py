@@ -2,10 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -13,12 +11,17 @@ import numpy as np
 from boxadjuster.imaging import Picture, views
 from boxadjuster.imaging.arrays import Array, Image, Quad
 from boxadjuster.imaging.rectified import RectifiedBox
-from boxadjuster.models.alphabet import FOREIGN
+from boxadjuster.models.alphabet import FOLD, FOREIGN, folded
+from boxadjuster.models.ctc import BLANK, Frames, path_probability
 from boxadjuster.models.engines import Engine
 from boxadjuster.models.repository import Tensor
 
-OUTPUTS = {"best": Tensor(type="INT32", dims=[-1, 2]), "probability": Tensor(type="FP32", dims=[-1, 2])}
 _PIXELS_AT_ONCE = 2**21
+
+
+def outputs(rivals: int) -> dict[str, Tensor]:
+    """What a recognizer returns: for each frame, its likeliest classes and their probabilities."""
+    return {"best": Tensor(type="INT32", dims=[-1, rivals]), "probability": Tensor(type="FP32", dims=[-1, rivals])}
 
 
 def logit(probability: float) -> float:
@@ -34,35 +37,26 @@ def plain(text: str) -> str:
     return "".join(c for c in text.lower() if c.isalnum() or c == FOREIGN)
 
 
-@dataclass(frozen=True)
+def calibration_features(text: str, confidences: Sequence[float], path: float) -> list[float]:
+    return [1, logit(min(confidences, default=0)), logit(path), math.log1p(len(text)), float(len(text) < 3)]
+
+
+@dataclass(slots=True)
 class Reading:
-    text: str = ""
+    text: str = ""  # letters that look alike in several scripts are not yet told apart
     confidences: Sequence[float] = ()  # for each character
     positions: Sequence[float] = ()  # of each character, from 0 to 1 along the box
     path: float = 0  # the probability of the best path: low also where a letter was nearly read and left out
-    calibration: Sequence[float] = ()
+    probability: float = 0  # that the text is exactly right
+    evidence: float = 0  # grows with each sure character, so a long reading beats a lucky short one
+    marks: float = 0  # how many frames are expected to hold a character: blurred text has some, and clutter none
+    foreign: float = 0  # how many are expected to hold one that has no class
+    frames: Frames | None = field(default=None, compare=False, repr=False)
     flat: bool = False  # the crop is of one colour
 
     def confidence(self, expected_length: int = 0) -> float:
         """Eq. 1: the sum of the characters' confidences over the longer of the reading and the expected text."""
         return sum(self.confidences) / max(expected_length, len(self.confidences), 1)
-
-    @property
-    def evidence(self) -> float:
-        """Grows with each sure character, so a long reading beats a lucky short one."""
-        return sum(p - 0.5 for c, p in zip(self.text, self.confidences, strict=True) if c != " ")
-
-    @cached_property
-    def features(self) -> list[float]:
-        weakest, size = min(self.confidences, default=0), len(self.text)
-        return [1, logit(weakest), logit(self.path), math.log1p(size), float(size < 3)]
-
-    @cached_property
-    def probability(self) -> float:
-        """That the text is right."""
-        if not self.text or FOREIGN in self.text:
-            return 0
-        return logistic(sum(w * x for w, x in zip(self.calibration, self.features, strict=False)))
 
 
 class Recognizer:
@@ -70,7 +64,12 @@ class Recognizer:
         self._engine, self.name, self._card = engine, name, engine.card(name)
         self._height, self._fixed_width, *channels = self._card.inputs["crops"].dims
         self._sees_colour = bool(channels)
-        self.characters = frozenset("".join(self._card.charset)) - {FOREIGN} | {" "}
+        self._classes = [entry.translate(FOLD) for entry in self._card.charset]
+        self._code_points = np.array([ord(entry[0]) if entry else BLANK for entry in self._classes], np.int32)
+        self.characters = frozenset("".join(self._classes)) - {FOREIGN} | {" "}
+
+    def can_spell(self, text: str) -> bool:
+        return self.characters.issuperset(text) or self.characters.issuperset(folded(text))
 
     def plane_of(self, source: Picture | RectifiedBox) -> Image:
         return source.colour if self._sees_colour else source.grey
@@ -86,44 +85,49 @@ class Recognizer:
         for width, indices in by_width.items():
             step = max(_PIXELS_AT_ONCE // (self._height * width * (8 if width > 1024 else 1)), 1)
             for chunk in (indices[start : start + step] for start in range(0, len(indices), step)):
-                crops = np.stack([self._crop(*boxes[index], width) for index in chunk])
-                flat = np.ptp(crops.reshape(len(chunk), self._height * width, -1), axis=1).max(1) < 3
+                cut = (views.crop(*boxes[index], self._height, width) for index in chunk)
+                crops = np.array(
+                    [cv2.cvtColor(c, cv2.COLOR_GRAY2RGB) if self._sees_colour and c.ndim == 2 else c for c in cut]
+                )
+                pixels = crops.reshape(len(chunk), self._height * width, -1)
+                flat = (pixels.max(1) - pixels.min(1)).max(1) < 3
                 decoded = self._decode(*self._engine.run(self.name, crops=crops))
-                for index, reading, blank in zip(chunk, decoded, flat, strict=True):
+                for index, reading, blank in zip(chunk, decoded, flat.tolist(), strict=True):
                     readings[index] = Reading(flat=True) if blank else reading
         return readings
 
-    def _crop(self, image: Image, quad: Quad, width: int) -> Image:
-        crop = views.crop(image, quad, self._height, width)
-        return cv2.cvtColor(crop, cv2.COLOR_GRAY2RGB) if self._sees_colour and crop.ndim == 2 else crop
-
-    def _decode(self, best: Array, probability: Array) -> list[Reading]:
-        """Both are [batch, frames, 2]: each frame's two likeliest classes."""
-        charset, frames, readings = self._card.charset, best.shape[1], []
-        paths = _path_probability(best, probability, charset.index(""))
-        for classes, chances, path in zip(best[..., 0].tolist(), probability[..., 0].tolist(), paths, strict=True):
-            letters: list[tuple[str, float, float]] = []
-            start = 0
-            for current, run in groupby(classes):
-                stop = start + len(list(run))
-                letters += [(c, max(chances[start:stop]), (start + stop) / 2 / frames) for c in charset[current]]
-                start = stop
-            while letters and letters[-1][0].isspace():
-                letters.pop()
-            while letters and letters[0][0].isspace():
-                letters.pop(0)
-            text, confidences, positions = zip(*letters, strict=True) if letters else ((), (), ())
-            readings.append(Reading("".join(text), confidences, positions, path, self._card.calibration))
-        return readings
-
-
-def _path_probability(best: Array, probability: Array, blank: int) -> list[float]:
-    """Of the best path, counting a frame's runner-up too where it would only shift a letter."""
-    first, second = best[..., 0], best[..., 1]
-    padded = np.full((len(first), first.shape[1] + 2), blank)
-    padded[:, 1:-1] = first
-    before, after = padded[:, :-2], padded[:, 2:]
-    dispensable = (first == before) | (first == after) | ((first == blank) & (before != after))
-    splits_a_letter = (first == before) & (first == after)
-    harmless = dispensable & ~splits_a_letter & ((second == before) | (second == after) | (second == blank))
-    return list(np.minimum(probability[..., 0] + harmless * probability[..., 1], 1).prod(1, float).tolist())
+    def _decode(self, best: Array, probability: Array) -> Iterator[Reading]:
+        """Both are [batch, frames, rivals]."""
+        frames, count = Frames(self._code_points[best], probability), best.shape[1]
+        marks = count - (probability * (frames.characters == BLANK)).sum((1, 2))
+        foreign = (probability * (frames.characters == ord(FOREIGN))).sum((1, 2))
+        # Each run of frames with one class is a character, or a blank.
+        begins = np.ones(best.shape[:2], bool)
+        begins[:, 1:] = best[:, 1:, 0] != best[:, :-1, 0]
+        starts = np.flatnonzero(begins)
+        peaks = np.maximum.reduceat(probability[..., 0].ravel(), starts)
+        middles = (starts % count + np.diff(starts, append=begins.size) / 2) / count
+        classes = best[..., 0].ravel()[starts]
+        letters = np.flatnonzero(self._code_points[classes] != BLANK)
+        stops = np.searchsorted(starts[letters], count * np.arange(len(best) + 1)).tolist()
+        names, chances, places = (
+            [self._classes[c] for c in classes[letters].tolist()],
+            peaks[letters].tolist(),
+            middles[letters].tolist(),
+        )
+        for row, (path, marked, unknown) in enumerate(np.c_[path_probability(frames), marks, foreign].tolist()):
+            start, stop = stops[row : row + 2]
+            while start < stop and names[stop - 1].isspace():
+                stop -= 1
+            while start < stop and names[start].isspace():
+                start += 1
+            text, confidences, positions = "".join(names[start:stop]), chances[start:stop], places[start:stop]
+            if len(text) > stop - start:  # a class of several characters
+                confidences, positions = (
+                    [v[i] for i in range(start, stop) for _ in names[i]] for v in (chances, places)
+                )
+            weights, features = self._card.calibration, calibration_features(text, confidences, path)
+            right = logistic(sum(map(float.__mul__, weights, features))) if text and FOREIGN not in text else 0
+            evidence = sum(p - 0.5 for c, p in zip(text, confidences, strict=True) if c != " ")
+            own = Frames(frames.characters[row], probability[row])
+            yield Reading(text, confidences, positions, path, right, evidence, marked, unknown, own)

@@ -13,11 +13,20 @@ from platformdirs import user_data_path
 from pydantic import BaseModel, ValidationError
 
 from boxadjuster_client.errors import BoxAdjusterError, invalid
+from boxadjuster_client.files import replacing
 
 FORMAT = 1
 HALF_GRAPH = "model.fp16.onnx"
 _HALF_ON = ("7.0", "7.5", "8.0", "8.6", "8.7", "8.9", "9.0", "10.0", "10.3", "12.0")  # CUDA compute capabilities
 _COPY_MARK = "shipped.sha256"
+# The digests of the first release's models, which its `train` copied with no mark
+_SHIPPED_WITH_FORMAT_1 = {
+    "ffad1fec7246f777",
+    "b1d6013adb006469",
+    "bb2315869538aba6",
+    "b5f467656f7cd2b6",
+    "81ef8eca3524aa34",
+}
 _PACKAGE = Path(__file__).parents[1]
 SHIPPED = _PACKAGE / "model_repository"
 if not SHIPPED.is_dir():  # a checkout, not a wheel
@@ -36,7 +45,7 @@ class Tensor(BaseModel):
 class Card(BaseModel):
     format: int = FORMAT
     name: str
-    kind: Literal["agent", "recognizer", "selector"]
+    kind: Literal["agent", "recognizer", "finder", "selector"]  # a selector, which format 1 has, is no longer run
     about: str = ""
     digest: str = ""  # of model.onnx
     max_batch_size: int = 128
@@ -45,7 +54,7 @@ class Card(BaseModel):
     charset: list[str] = []  # a recognizer's classes; the blank is ""
     classes: int = 0  # how many classes its graph has
     calibration: list[float] = []  # the logistic weights of `Reading.features`
-    numbers: dict[str, float] = {}  # in the default agent's card: see `refinement.tuning`
+    numbers: dict[str, float | dict[str, float]] = {}  # in the default agent's card: see `refinement.tuning`
 
 
 def parse_card(text: str | bytes, where: object) -> Card:
@@ -70,36 +79,56 @@ def user_repository() -> Path:
     return user_data_path("boxadjuster") / "model_repository"
 
 
+def _is_copy(folder: Path) -> bool:
+    """Whether a model is only a copy of one that some version shipped."""
+    mark = folder / _COPY_MARK
+    if mark.exists() and mark.read_text() in {"", _card_digest(folder)}:
+        return True
+    card = read_card(folder)
+    return card.digest[:16] in _SHIPPED_WITH_FORMAT_1 and not card.numbers
+
+
+def _card_digest(folder: Path) -> str:
+    path = folder / "card.json"
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.exists() else ""
+
+
 def model_folders(repository: Path | None) -> dict[str, Path]:
-    """The shipped models, with those of `repository` (or the user's own) added or put in their place."""
+    """The shipped models, joined or replaced by the added and trained ones of `repository` or the user's own."""
     if repository and not any(repository.glob("*/card.json")):
         raise ModelError(f"{repository} is not a model repository: it has no */card.json")
-    cards = (
-        card for root in (SHIPPED, repository or user_repository()) for card in sorted(root.glob("[!.]*/card.json"))
+    shipped, own = (
+        [card.parent for card in sorted(root.glob("[!.]*/card.json"))]
+        for root in (SHIPPED, repository or user_repository())
     )
-    return {card.parent.name: card.parent for card in cards}
+    return {folder.name: folder for folder in shipped + [folder for folder in own if not _is_copy(folder)]}
 
 
 def complete(repository: Path) -> None:
     """Copies in the shipped models, so that Triton can serve the repository alone. Trained ones stay as they are."""
     for shipped in (card.parent for card in SHIPPED.glob("*/card.json")):
         folder = repository / shipped.name
-        mark = folder / _COPY_MARK
-        if not folder.exists() or (
-            mark.exists() and (not mark.read_text() or mark.read_text() == read_card(folder).digest)
-        ):
+        if not folder.exists() or _is_copy(folder):
             folder.mkdir(parents=True, exist_ok=True)
-            mark.write_text("")  # until the copy is whole
+            (folder / _COPY_MARK).write_text("")  # until the copy is whole
             shutil.copytree(shipped, folder, dirs_exist_ok=True)
-            mark.write_text(read_card(folder).digest)
+            (folder / _COPY_MARK).write_text(_card_digest(folder))
 
 
 def write_model(folder: Path, card: Card, graph: bytes) -> None:
-    card = card.model_copy(update={"digest": hashlib.sha256(graph).hexdigest()})
     (folder / "1").mkdir(parents=True, exist_ok=True)
     (folder / "1" / "model.onnx").write_bytes(graph)
-    (folder / "card.json").write_text(card.model_dump_json() + "\n", "utf-8")
-    (folder / "config.pbtxt").write_text(triton_config(card, (folder / "1" / HALF_GRAPH).exists()), "utf-8")
+    write_card(folder, card.model_copy(update={"digest": hashlib.sha256(graph).hexdigest()}))
+
+
+def write_card(folder: Path, card: Card) -> None:
+    (folder / _COPY_MARK).unlink(missing_ok=True)
+    for name, text in (
+        ("card.json", card.model_dump_json() + "\n"),
+        ("config.pbtxt", triton_config(card, (folder / "1" / HALF_GRAPH).exists())),
+    ):
+        with replacing(folder / name) as file:
+            file.write(text)
 
 
 def triton_config(card: Card, has_half: bool) -> str:
@@ -130,10 +159,14 @@ dynamic_batching {{ }}
 instance_group [{{ count: 2 }}]
 {halves}model_warmup {{
   name: "zeros"
-  batch_size: 8
+  batch_size: {min(card.max_batch_size, 8)}
 {warm_up}
 }}
-# A heuristic choice of cuDNN algorithm. The default searches afresh for each new batch size.
-parameters {{ key: "cudnn_conv_algo_search" value {{ string_value: "1" }} }}
+# By default, cuDNN's algorithm is searched afresh for each new shape, and float32 products are rounded to TF32.
+optimization {{ execution_accelerators {{ gpu_execution_accelerator {{
+  name: "cuda"
+  parameters {{ key: "cudnn_conv_algo_search" value: "HEURISTIC" }}
+  parameters {{ key: "use_tf32" value: "0" }}
+}} }} }}
 parameters {{ key: "card" value {{ string_value: {json.dumps(json.dumps(card.model_dump()))} }} }}
 """

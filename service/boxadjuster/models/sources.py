@@ -20,7 +20,7 @@ def locate(source: str) -> tuple[Path, str]:
             raise ModelError(
                 f"{source} is no file or folder, no hub repository (owner/name), and not {', '.join(KNOWN)}"
             )
-        path = _download(KNOWN.get(known or "", source))
+        path = _download(KNOWN.get(known or "", source), known or source.partition("/")[2])
     files = sorted(path.glob("*.onnx")) if path.is_dir() else [path]
     files = [file for file in files if "rec" in file.stem.lower()] or files
     if len(files) != 1:
@@ -30,7 +30,7 @@ def locate(source: str) -> tuple[Path, str]:
     return files[0], known or re.sub(r"[^a-z0-9_-]+", "-", label.lower()).strip("-")
 
 
-def _download(repository: str) -> Path:
+def _download(repository: str, name: str) -> Path:
     from huggingface_hub import snapshot_download
 
     try:
@@ -38,7 +38,9 @@ def _download(repository: str) -> Path:
     except Exception as error:  # the hub's errors, and those of the network below it, share no base class
         raise ModelError(
             f"could not download {repository} ({str(error).splitlines()[0] if str(error) else type(error).__name__})."
-            " Nothing was changed. Get its files another way, and run `boxadjuster models add FOLDER`."
+            f" Nothing was changed. Fetch its .onnx file and its charset (for PP-OCR, inference.onnx and inference.yml)"
+            f" from https://huggingface.co/{repository}/tree/main into a folder {name},"
+            f" and run `boxadjuster models add ./{name}`."
         ) from None
 
 

@@ -1,4 +1,4 @@
-"""Wraps a CTC model so that it takes uint8 crops and returns only each frame's two likeliest classes."""
+"""Wraps a CTC model so that it takes uint8 crops and returns only each frame's likeliest classes."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,8 +8,10 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from boxadjuster.models.engines.in_process import open_session
-from boxadjuster.models.recognizer import OUTPUTS
+from boxadjuster.models.recognizer import outputs
 from boxadjuster.models.repository import Card, ModelError, Tensor
+
+_RIVALS = 4
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def wrap(model: onnx.ModelProto, name: str, characters: list[str], given: Conven
         kind="recognizer",
         max_batch_size=1 if batch == 1 else 16,
         inputs={"crops": Tensor(type="UINT8", dims=[height, width, 3][: 2 if channels == 1 else 3])},
-        outputs=OUTPUTS,
+        outputs=outputs(_RIVALS),
         charset=[*letters, ""] if given.blank_last else ["", *letters],
         classes=classes,
     )
@@ -88,14 +90,18 @@ def _rewire(
     scores = graph.output[0].name
     scores = node("Transpose", scores, perm=[1, 0, 2]) if frames_first else scores
     scores = scores if is_probability else node("Softmax", scores, axis=2)
-    nodes.append(helper.make_node("TopK", [scores, constant([2], np.int64)], ["probability", "wrap/best"], axis=2))
-    node("Cast", "wrap/best", output="best", to=TensorProto.INT32)
+    nodes.append(helper.make_node("TopK", [scores, constant([_RIVALS], np.int64)], ["wrap/top", "wrap/best"], axis=2))
+    # Triton wants the outputs' shapes exactly as declared, so a fixed batch or width must not be inferred for them.
+    batch = node("Gather", node("Shape", "crops"), constant([0], np.int64))
+    shape = node("Concat", batch, constant([-1, _RIVALS], np.int64), axis=0)
+    node("Reshape", "wrap/top", shape, output="probability")
+    node("Reshape", node("Cast", "wrap/best", to=TensorProto.INT32), shape, output="best")
 
     inputs = [
         helper.make_tensor_value_info("crops", TensorProto.UINT8, ["batch", *(d if d > 0 else "width" for d in dims)])
     ]
     kinds = {"best": TensorProto.INT32, "probability": TensorProto.FLOAT}
-    outputs = [helper.make_tensor_value_info(name, kind, ["batch", "frames", 2]) for name, kind in kinds.items()]
-    model.graph.CopyFrom(helper.make_graph(nodes, card.name, inputs, outputs, graph.initializer))
+    results = [helper.make_tensor_value_info(name, kind, ["batch", "frames", _RIVALS]) for name, kind in kinds.items()]
+    model.graph.CopyFrom(helper.make_graph(nodes, card.name, inputs, results, graph.initializer))
     del model.metadata_props[:]
     return bytes(model.SerializeToString())

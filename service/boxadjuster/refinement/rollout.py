@@ -1,4 +1,4 @@
-"""Runs the default agent on many boxes at once, a block of steps at a time."""
+"""Runs the default agent on many boxes at once."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,11 +8,12 @@ import numpy as np
 from boxadjuster.imaging import views
 from boxadjuster.imaging.arrays import Image, Quad
 from boxadjuster.imaging.geometry import is_sound
-from boxadjuster.models.agent_contract import HISTORY, MAX_BLOCKS, STEP_COST, TOKEN
+from boxadjuster.models.agent_contract import HISTORY, MOST_STEPS, STEP_COST, TOKEN
 from boxadjuster.models.engines import Engine
 from boxadjuster.models.recognizer import logistic
 
 _SURELY_NOT_TEXT = -3.0  # a logit
+_FAR = 0.5  # heights
 _BOXES_AT_ONCE = 512
 
 
@@ -28,41 +29,40 @@ class Episode(NamedTuple):
     path: list[Quad]  # the input box, then the box after each step
     first: Look
     last: Look
-    value: float  # what it still expected to gain at its last look
 
     @property
     def p_text(self) -> float:
         return logistic((self.first.on_text_logit + self.last.on_text_logit) / 2)
 
 
-def roll_out(engine: Engine, boxes: Sequence[tuple[Image, Quad]]) -> list[Episode]:
+def roll_out(engine: Engine, boxes: Sequence[tuple[Image, Quad]], most_steps: int = MOST_STEPS) -> list[Episode]:
+    calls = max(most_steps // engine.card("boxdqn").outputs["path"].dims[0], 1)  # an agent may take several in one
     chunks = (boxes[start : start + _BOXES_AT_ONCE] for start in range(0, len(boxes), _BOXES_AT_ONCE))
-    return [episode for chunk in chunks for episode in _roll_out(engine, chunk)]
+    return [episode for chunk in chunks for episode in _roll_out(engine, chunk, calls)]
 
 
-def _roll_out(engine: Engine, boxes: Sequence[tuple[Image, Quad]]) -> list[Episode]:
-    origins = np.stack([quad for _, quad in boxes])
-    episodes = [Episode([quad], Look(0, 0, 0), Look(0, 0, 0), 0) for quad in origins]
+def _roll_out(engine: Engine, boxes: Sequence[tuple[Image, Quad]], calls: int) -> list[Episode]:
+    origins = np.array([quad for _, quad in boxes])
+    paths, (firsts, lasts) = [[quad] for quad in origins], np.zeros((2, len(boxes), len(Look._fields)))
     active, quads = np.arange(len(boxes)), origins
     history = np.zeros((len(boxes), HISTORY - 1, 2, TOKEN), np.float32)
-    for block in range(MAX_BLOCKS):
+    for call in range(calls):
         frames = views.end_frames(quads)
-        windows = np.stack(
-            [views.end_windows(boxes[i][0], pair) for i, pair in zip(active.tolist(), frames, strict=True)]
-        )
+        windows = views.end_windows([boxes[i][0] for i in active.tolist()], frames)
         origin, length = views.to_frames(origins[active], frames), views.lengths(frames)
         ends, value, looks, history = engine.run(
             "boxdqn", windows=windows, origin=origin, length=length, history=history
         )
         steps = np.stack([views.from_frames(step, frames) for step in ends.swapaxes(0, 1)], 1)
-        going_on = (value[:, 0] > STEP_COST) & (looks[:, -1, Look._fields.index("on_text_logit")] > _SURELY_NOT_TEXT)
         sound = is_sound(steps, like=origins[active, None]).cumprod(1).sum(1)
-        going_on &= sound == steps.shape[1]
-        for row, index in enumerate(active):
-            before, (first, *_, last) = episodes[index], (Look(*look) for look in looks[row].tolist())
-            path = [*before.path, *steps[row, : sound[row]]]
-            episodes[index] = Episode(path, before.first if block else first, last, float(value[row, 0]))
+        for index, taken, count in zip(active.tolist(), steps, sound.tolist(), strict=True):
+            paths[index].extend(taken[:count])
+        firsts, lasts[active] = firsts if call else looks[:, 0], looks[:, -1]
+        on_text = looks[:, -1, Look._fields.index("on_text_logit")] > _SURELY_NOT_TEXT
+        # A short move leaves little to gain, unless it is the first part of a long one.
+        far = np.abs(ends[:, -1, ..., 0]).mean(2).max(1) > _FAR
+        going_on = ((value[:, 0] > STEP_COST) | far) & on_text & (sound == steps.shape[1])
         active, quads, history = active[going_on], steps[going_on, -1], history[going_on]
         if not len(active):
             break
-    return episodes
+    return list(map(Episode, paths, map(Look._make, firsts.tolist()), map(Look._make, lasts.tolist())))

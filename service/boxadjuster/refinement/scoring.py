@@ -1,55 +1,174 @@
-"""The one place where evidence becomes `p_box`, `p_text` and `p_reading`."""
+"""The one place where evidence becomes `p_box`, `p_text` and the probability of a reading. `texts` adds given text."""
 
-from dataclasses import replace
+import math
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from boxadjuster.imaging.geometry import size
-from boxadjuster.models.alphabet import FOREIGN
-from boxadjuster.models.recognizer import Reading, Recognizer, logistic, logit, plain
+import numpy as np
+
+from boxadjuster.imaging.arrays import Array
+from boxadjuster.imaging.geometry import end_moves, iou, size
+from boxadjuster.models.alphabet import FOREIGN, folded
+from boxadjuster.models.recognizer import Reading, logit
+from boxadjuster.refinement.rollout import Look
 from boxadjuster.refinement.state import BoxState
-from boxadjuster.refinement.toolkit import Toolkit
 from boxadjuster.refinement.tuning import Tuning
+
+_NO_LOOK = Look(0, 0, 0)
+
+
+class BoxEvidence(NamedTuple):
+    bias: float
+    first_on_text: float  # the agent's logits, at its first and last look
+    last_on_text: float
+    overlap: float
+    path: float  # the recognizer's
+    sure: float
+    evidence: float
+    marks: float
+    foreign: float
+    no_letters: float
+    one_letter: float
+    one_sure_letter: float
+    two_letters: float
+    odd_pitch: float  # the box is too long or too short for its reading
+    tiny: float
+    strayed: float  # from where it was drawn
+    page: float  # how well the image's other boxes read
+    finder_score: float
+    finder_saw: float
+    finder_missed: float
+    found: float  # by the finder alone
+
+
+class ReadingEvidence(NamedTuple):
+    bias: float
+    own: float  # the log-odds by the recognizer's own calibration
+    same_twice: float  # another candidate reads the same
+    other: float  # another reads otherwise
+    overlap: float
+    on_text: float
+    page: float
+    one_letter: float
+    edge_mark: float  # it begins or ends with punctuation
+    at_border: float  # the image may cut the word
 
 
 class Scores(NamedTuple):
     p_box: float
     p_text: float
-    p_reading: float
-    foreign: bool
 
 
-def p_box_of(tuning: Tuning, selector_logit: float, reading: Reading) -> float:
-    """The selector learns on synthetic scenes, where clutter is easy to tell, so sure letters must back it up."""
-    evidence = min(max(reading.evidence, 0), tuning.most_evidence)
-    return logistic(selector_logit + tuning.box_prior + tuning.evidence_weight * evidence)
+def page_legibility(boxes: Sequence[BoxState]) -> list[float]:
+    """For each box, from -1 to 1, and near 0 where the image has few others."""
+    totals, counts = defaultdict[int, float](float), defaultdict[int, int](int)
+    for box in boxes:
+        totals[box.page] += 2 * box.best.reading.probability - 1
+        counts[box.page] += 1
+    return [(totals[b.page] - 2 * b.best.reading.probability + 1) / (counts[b.page] + 3) for b in boxes]
 
 
-def rank_by_confidence(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
-    """The papers' policies have only Eq. 1 to judge a box by."""
-
-    def ranked(box: BoxState) -> BoxState:
-        worths = [candidate.reading.confidence(box.expected_length) for candidate in box.candidates]
-        pairs = zip(box.candidates, worths, strict=True)
-        return replace(box, candidates=tuple(c._replace(p_box=worth, utility=worth) for c, worth in pairs))
-
-    return [ranked(box) for box in boxes]
+def _squashed(value: float) -> float:
+    return 6 * math.tanh(value / 6)
 
 
-def score(tuning: Tuning, reader: Recognizer, box: BoxState) -> Scores:
-    reading = box.best.reading
-    unknown_hint = any(c.isalnum() and c not in reader.characters for c in box.text)
-    box_odds, text_odds = logit(box.best.p_box), logit(box.episode.p_text if box.episode else 1)
-    p_reading = 0 if unknown_hint else reading.probability
-    if plain(box.text) and p_reading:
-        agrees = plain(box.text) == plain(reading.text)
-        p_reading = logistic(logit(p_reading) + (tuning.hint_agrees if agrees else tuning.hint_differs))
-        box_odds += tuning.hint_agrees / 2 * (agrees and len(reading.text) > 2)
-    if box.score is not None and 0 <= box.score <= 1:
-        shift = tuning.score_weight * max(min(logit(box.score) - logit(tuning.usual_score), 3), -3)
-        box_odds, text_odds = box_odds + shift, text_odds + shift
-    if box.origin.reading.flat and reading.flat:
-        box_odds = text_odds = logit(0)
-    elif min(size(box.origin.quad)) < tuning.tiny:
-        text_odds = max(text_odds, logit(tuning.tiny_p_text))
-    unknown_reading = reading.text.count(FOREIGN) > len(reading.text) / 3 and reading.confidence() > 0.6
-    return Scores(logistic(box_odds), logistic(max(text_odds, box_odds)), p_reading, unknown_hint or unknown_reading)
+def box_evidence(box: BoxState, page: float) -> BoxEvidence:
+    (quad, reading), finder = box.best, box.claim.finder_score
+    first, last = (box.episode.first, box.episode.last) if box.episode else (_NO_LOOK, _NO_LOOK)
+    (length, height), letters = size(quad), sum(map(str.isalnum, reading.text))
+    foreign = reading.foreign / max(reading.marks, 1)
+    return BoxEvidence(
+        bias=1,
+        first_on_text=_squashed(first.on_text_logit),
+        last_on_text=_squashed(last.on_text_logit),
+        overlap=last.overlap_logit,
+        path=_squashed(logit(reading.path)) if letters else 0,
+        sure=reading.probability,
+        evidence=min(max(reading.evidence, -0.5), 2),
+        marks=math.log(min(max(reading.marks, 0), 8) + 0.2),
+        foreign=foreign,
+        no_letters=not letters and FOREIGN not in reading.text,
+        one_letter=letters == 1,
+        one_sure_letter=(letters == 1) * reading.probability,
+        two_letters=letters == 2,
+        odd_pitch=abs(math.log(length / height / (0.5 * len(reading.text) + 0.3))) if letters else 0,
+        tiny=max(math.log(16 / height), 0),
+        strayed=1 - iou(quad, box.origin.quad) if box.chosen else 0,
+        page=page,
+        finder_score=finder or 0,
+        finder_saw=bool(finder),
+        finder_missed=finder == 0,
+        found=not box.claim.sources,
+    )
+
+
+def reading_evidence(box: BoxState, reading: Reading, page: float) -> ReadingEvidence:
+    """`reading` is of the chosen box, by any recognizer."""
+    others = [c.reading for c in box.candidates if c is not box.best]
+    last, columns = box.episode.last if box.episode else _NO_LOOK, box.rectified.picture.width
+    (length, _), xs = size(box.best.quad), box.best.quad[:, 0].tolist()
+    return ReadingEvidence(
+        bias=1,
+        own=logit(reading.probability),
+        same_twice=all(other.text == reading.text for other in others),
+        other=max((other.probability for other in others if other.text not in reading.text), default=0),
+        overlap=last.overlap_logit,
+        on_text=_squashed(last.on_text_logit),
+        page=page,
+        one_letter=len(reading.text) == 1,
+        edge_mark=not (reading.text[:1].isalnum() and reading.text[-1:].isalnum()),
+        at_border=not box.rectified.ribbon and length < columns / 2 and (min(xs) < 1 or max(xs) > columns - 2),
+    )
+
+
+def log_odds(weights: dict[str, float], evidence: Sequence[BoxEvidence] | Sequence[ReadingEvidence]) -> Array:
+    if not evidence:
+        return np.zeros(0)
+    return np.asarray((np.array(evidence, float) * [weights.get(name, 0) for name in evidence[0]._fields]).sum(1))
+
+
+def _spotters_say(tuning: Tuning, box: BoxState, spotters: int) -> float:
+    claim, reading = box.claim, box.best.reading
+    shift = 0.0
+    if claim.score is not None and 0 <= claim.score <= 1:
+        shift = tuning.score_weight * max(min(logit(claim.score) - logit(tuning.usual_score), 3), -3)
+    if spotters > 1:
+        drew = max(len(claim.spotters), 1)
+        shift += tuning.spotter_agrees * (drew - 1) + tuning.spotter_misses * (spotters - drew) / (spotters - 1)
+    readings = reading, *(second for _, second in box.second_readings)
+    said = [folded(text) for text in claim.texts] + [each.text for each in readings]
+    if agreed := [text for text in said if text and FOREIGN not in text and said.count(text) > 1]:
+        shift += tuning.text_agrees * min(len(agreed[0]) / 3, 1)
+    return shift
+
+
+def score_boxes(
+    tuning: Tuning, boxes: Sequence[BoxState], pages: Sequence[float], spotters: Sequence[int]
+) -> list[Scores]:
+    """`pages` is each box's `page_legibility`, and `spotters` how many drew on each image of the batch."""
+    evidence = list(map(box_evidence, boxes, pages))
+    shifts = [-np.inf if b.best.reading.flat else _spotters_say(tuning, b, spotters[b.page]) for b in boxes]
+    p_box, p_text = (
+        0.5 + np.tanh((log_odds(weights, evidence) + shifts) / 2) / 2 for weights in (tuning.p_box, tuning.p_text)
+    )
+    return list(map(Scores, p_box.tolist(), np.maximum(p_box, p_text).tolist()))
+
+
+def score_readings(tuning: Tuning, readings: Sequence[tuple[BoxState, Reading, float]]) -> list[float]:
+    odds = log_odds(tuning.p_reading, [reading_evidence(*each) for each in readings])
+    return list(((0.5 + np.tanh(odds / 2) / 2) * [reading.probability > 0 for _, reading, _ in readings]).tolist())
+
+
+def p_whole(tuning: Tuning, box: BoxState) -> float:
+    """That the box cuts nothing off its text. No agreement on what it holds can show this."""
+    quad, reading = box.best
+    others = [candidate.reading for candidate in box.candidates if candidate.reading.text != reading.text]
+    longer = (
+        other.probability for other in others if any(reading.text in w != reading.text for w in other.text.split())
+    )
+    whole = box.cut_at_spaces * (1 - max(longer, default=0) / 2)
+    if box.episode and quad is not box.path[-1] and max(end_moves(quad, box.episode.path[-1])) > 1.5 * tuning.near_end:
+        apart = any(reading.text in other.text.split() for other in others)  # the agent only went on to the next word
+        return whole * (1 if apart else tuning.whole_if_short)
+    return whole

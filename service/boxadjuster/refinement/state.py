@@ -10,28 +10,39 @@ from boxadjuster.imaging.rectified import RectifiedBox
 from boxadjuster.models.recognizer import Reading, Recognizer
 from boxadjuster.refinement.rollout import Episode
 
+UNREAD = Reading()
+
 
 class Candidate(NamedTuple):
     quad: Quad
-    reading: Reading = Reading()
-    p_box: float = 0  # by the policy, before the spotter's own output is weighed in
-    utility: float = 0
+    reading: Reading = UNREAD
+
+
+class Claim(NamedTuple):
+    """What those who drew a box say of it."""
+
+    sources: tuple[int, ...] = ()  # none, if it was found
+    texts: tuple[str, ...] = ()  # one from each spotter that gave any
+    trusted: bool = False  # the text is a person's
+    score: float | None = None
+    spotters: frozenset[str | int | None] = frozenset()
+    finder_score: float | None = None  # 0 where the finder saw nothing, and None where it did not look
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class BoxState:
     page: int  # its image's place in the batch
     rectified: RectifiedBox
-    sources: tuple[int, ...]
+    claim: Claim
     candidates: tuple[Candidate, ...]  # the input box first
-    text: str = ""
-    trusted: bool = False  # `text` is a person's
-    score: float | None = None
+    chosen: int = 0
     turn: int = 0  # quarter turns from the given corner order to the reading direction
     episode: Episode | None = None
     path: tuple[Quad, ...] = ()
     made_by: Literal["split", "joined"] | None = None
     before: Reading | None = None  # of the box that this was made from, if it was
+    cut_at_spaces: float = 1  # the probability that it was split off at true spaces
+    second_readings: tuple[tuple[Recognizer, Reading], ...] = ()  # of the chosen box, by added recognizers
 
     @property
     def origin(self) -> Candidate:
@@ -39,14 +50,13 @@ class BoxState:
 
     @property
     def best(self) -> Candidate:
-        """On a tie, the input."""
-        return max(self.candidates, key=lambda candidate: candidate.utility)
+        return self.candidates[self.chosen]
 
     @property
     def expected_length(self) -> int:
         """The N_G of Eq. 1. Without it, cutting off a hard letter would raise the confidence."""
-        if self.trusted:
-            return len(self.text)
+        if self.claim.trusted:
+            return len(self.claim.texts[0])
         return max((len(c.reading.text) for c in self.candidates if c.reading.confidence() > 0.75), default=0)
 
 
@@ -60,9 +70,9 @@ def read(
     return [tuple(islice(candidates, len(group))) for group in groups]
 
 
-def reread(recognizer: Recognizer, boxes: Sequence[BoxState]) -> list[BoxState]:
-    readings = read(recognizer, boxes, ([candidate.quad for candidate in box.candidates] for box in boxes))
-    return [replace(box, candidates=candidates) for box, candidates in zip(boxes, readings, strict=True)]
+def with_inputs_read(recognizer: Recognizer, boxes: Sequence[BoxState]) -> list[BoxState]:
+    readings = read(recognizer, boxes, ([box.origin.quad] * (box.origin.reading is UNREAD) for box in boxes))
+    return [replace(b, candidates=new + b.candidates[1:]) if new else b for b, new in zip(boxes, readings, strict=True)]
 
 
 def updated(boxes: Sequence[BoxState], old: Iterable[BoxState], new: Iterable[BoxState]) -> list[BoxState]:

@@ -1,5 +1,7 @@
 """Every number that weighs evidence or settles a box. They are stored in the default agent's card."""
 
+from typing import Self
+
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from boxadjuster.models.engines import Engine
@@ -10,49 +12,55 @@ from boxadjuster_client.errors import invalid
 class Tuning(BaseModel):
     model_config = ConfigDict(frozen=True)
 
+    # Fitted by `train`: the log-odds of each probability for a unit of each field of `scoring`'s evidence
+    p_box: dict[str, float]
+    p_text: dict[str, float]
+    p_reading: dict[str, float]
+
+    # Log-odds for what a user's spotters say. No set of labels can fit these, since spotters differ.
+    score_weight: float
+    usual_score: float
+    spotter_agrees: float
+    spotter_misses: float
+    text_agrees: float  # for the box, when the given text is what is read
+    # How many times likelier a text is to be given when it is right than when it is a near miss
+    hint_odds: float
+    hint_odds_if_read: float  # less, since two readers make the same mistakes
+    trusted_odds: float
+    second_reader_odds: float
+    temper: float  # the power of a likelihood ratio that counts, since CTC is overconfident
+    whole_if_short: float  # the probability that a box holds its whole text, where the agent would go further
+    mend_odds: float  # how many times as probable a reading must be to replace a hint
+
     # People leave the same few pixels around small and large text; the agent, which sees no scale, leaves a share.
     margin_pixels: float
     margin_share: float
     # The input is evidence too: a share of each corner's move is taken back, up to a limit in heights.
     pull: float
     pull_limit: float
-    same_box: float  # an IoU from which a move is not worth a reading
-    far_end: float  # heights: an end that went this far has gained or lost letters
-    not_text: float  # a probability under which a box is not moved
-    perhaps_upside_down: float  # the agent's logit from which a box is also read the other way up
-    surely_upright: float  # the probability of a reading from which it is not
+    same_box: float  # an IoU from which a box is not moved
+    near_end: float  # heights: an end that moved less has gained or lost no character
+    far_end: float  # one that went further has gained or lost several
+    not_text: float  # the agent's probability under which a box is not moved
+    perhaps_upside_down: float  # its logit from which a box is also read the other way up
     turn_margin: float  # of evidence, by which another direction must win
+    sure: float  # the probability of a reading that needs no second one
+    second_reading_from: float  # the agent's probability of text from which added recognizers read an unread box
 
-    # Choosing among candidates, against their expected IoU
-    readable_weight: float  # the selector's own estimate that the reading is right
-    reading_weight: float  # the recognizer's
-    change_weight: float  # for giving up a surer reading
-    word_gained: float  # for running over a space into another word
-    move: float
-    sure: float
-    trusted_exact: float  # for reading a person's text exactly
-    trusted_reading_weight: float
-    trusted_exact_stays: float
-    trusted_stays: float
-
-    # Shifts of the log-odds
-    box_prior: float
+    # Choosing among candidates, against the probability of their readings
+    fit_weight: float  # for the IoU with the agent's box
     evidence_weight: float
-    most_evidence: float  # three sure letters
-    hint_agrees: float
-    hint_differs: float
-    score_weight: float
-    usual_score: float
-    tiny: float  # pixels: too few to be sure that there is no text
-    tiny_p_text: float
+    word_gained: float  # for running over a space into another word
+    trusted_fit_weight: float  # the same against the log-likelihood of a person's text
 
     # Words
     split_from: float  # the confidence from which a reading's spaces are believed
+    split_given_from: float  # that of a space which a given text does not have
     duplicate: float  # of the smaller box's area
     join_gap: float  # heights
 
     @classmethod
-    def of(cls, engine: Engine) -> "Tuning":
+    def of(cls, engine: Engine) -> Self:
         """A card that has none, as in format 1, goes with the shipped numbers."""
         try:
             return cls.model_validate(engine.card("boxdqn").numbers or read_card(SHIPPED / "boxdqn").numbers)

@@ -15,6 +15,12 @@ def _grain() -> Array:
     return np.random.default_rng(0).standard_normal((1024, 2048), np.float32)
 
 
+def grain(rng: random.Random, height: int, width: int) -> Array:
+    """Standard normal noise."""
+    part = _grain()[rng.randrange(512) :, rng.randrange(1024) :][:height, :width]
+    return cv2.copyMakeBorder(part, 0, height - part.shape[0], 0, width - part.shape[1], cv2.BORDER_REFLECT)
+
+
 def photograph(rng: random.Random, light: Array, blur: float, noise: float) -> Image:
     """`light` is float32 and may pass 255, which saturates; `blur` is a standard deviation in pixels."""
     if rng.random() < 0.4 and blur > 0.5:
@@ -22,11 +28,8 @@ def photograph(rng: random.Random, light: Array, blur: float, noise: float) -> I
         blur *= 0.6
     if blur > 0.3:
         light = cv2.GaussianBlur(light, (0, 0), blur, sigmaY=blur * rng.uniform(0.7, 1.2))
-    height, width = light.shape[:2]
-    grain = _grain()[rng.randrange(256) :, rng.randrange(256) :][:height, :width]
-    grain = cv2.copyMakeBorder(grain, 0, height - grain.shape[0], 0, width - grain.shape[1], cv2.BORDER_REFLECT)
-    grain = cv2.merge([grain] * 3) if light.ndim == 3 else grain
-    image = cv2.addWeighted(light, 1, grain, noise, 0, dtype=cv2.CV_8U)
+    specks = grain(rng, *light.shape[:2])
+    image = cv2.addWeighted(light, 1, cv2.merge([specks] * 3) if light.ndim == 3 else specks, noise, 0, dtype=cv2.CV_8U)
     if rng.random() < 0.4:
         amount = rng.uniform(0.3, 1.2)
         return cv2.addWeighted(image, 1 + amount, cv2.GaussianBlur(image, (5, 5), 1.3), -amount, 0)

@@ -16,6 +16,7 @@ def patch_of(rng: random.Random, photographs: list[Image], width: int, height: i
     x, y = rng.randint(0, photo.shape[1] - wide), rng.randint(0, photo.shape[0] - high)
     patch = cv2.flip(cv2.resize(photo[y : y + high, x : x + wide], (width, height)), rng.choice((-1, 0, 1)))
     mix = np.eye(3)[rng.sample(range(3), 3)] * rng.uniform(0.5, 1.5) * rng.choice((1, 1, 1, -1))
+    mix = mix if patch.ndim == 3 else mix[:1].sum(1, keepdims=True)
     return cv2.transform(patch, np.c_[mix, 255 * (mix.sum(1) < 0) + rng.uniform(-30, 30)])
 
 

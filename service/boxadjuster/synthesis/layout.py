@@ -1,14 +1,22 @@
 """Where a synthetic scene's words are: the one definition of a right box."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from boxadjuster.imaging.arrays import Array, Quad
+from boxadjuster_client import shapes
 
 MARGIN = 0.14  # around the ink, as a share of its height
+
+
+def placed(bounds: Iterable[float], pose: Array) -> Quad:
+    """Where a rectangle on the sign is in the scene."""
+    quad: Quad = cv2.perspectiveTransform(np.array([shapes.rectangle(*bounds)], np.float32), pose)[0]
+    return quad
 
 
 @dataclass
@@ -25,9 +33,7 @@ class Layout:
         tallest = max(word[4] - word[2] for word in self.lines[line])
         height = max(bottom - top, 0.7 * tallest, 14)  # a lone dash or dot still gets a text-high box
         x, y = MARGIN * height, (0.5 + MARGIN) * height - (bottom - top) / 2
-        left, right, top, bottom = min(lefts) - x, max(rights) + x, top - y, bottom + y
-        flat = np.array([[[left, top], [right, top], [right, bottom], [left, bottom]]], np.float32)
-        return cv2.perspectiveTransform(flat, self.pose)[0], " ".join(texts)
+        return placed((min(lefts) - x, top - y, max(rights) + x, bottom + y), self.pose), " ".join(texts)
 
     def words(self) -> list[tuple[Quad, str]]:
         return [self.box(row, i, i) for row, line in enumerate(self.lines) for i in range(len(line))]

@@ -1,97 +1,46 @@
-"""Lays out lines of text on a flat sign, and records where the ink of each word is."""
+"""A sign: a few lines in large letters, with the rules, arrows and logos that stand near them."""
 
 import random
-from dataclasses import dataclass
+from itertools import accumulate
 
 import cv2
 import numpy as np
 
-from boxadjuster.imaging.arrays import Image
-from boxadjuster.synthesis.corpus import line_of_words
-from boxadjuster.synthesis.fonts import CAP_HEIGHT, Font, FontLibrary
-
-Word = tuple[str, float, float, float, float]  # text, left, top, right, bottom
-_BORDER = 3 * CAP_HEIGHT
-_WIDEST = 22 * CAP_HEIGHT
-_SAMPLE_LETTER = {"en": "A", "zh": "这", "ru": "ж"}
+from boxadjuster.synthesis.corpus import UNREAD, pick_language
+from boxadjuster.synthesis.fonts import FontLibrary
+from boxadjuster.synthesis.glyphs import CAP_HEIGHT
+from boxadjuster.synthesis.lettering import Setting, Sign, arrange, compose, draw_line
 
 
-@dataclass
-class Sign:
-    ink: Image
-    lines: list[list[Word]]
-
-    @property
-    def extent(self) -> tuple[float, float, float, float]:
-        _, lefts, tops, rights, bottoms = zip(*(word for line in self.lines for word in line), strict=True)
-        return min(lefts), min(tops), max(rights), max(bottoms)
-
-
-def draw_sign(rng: random.Random, fonts: FontLibrary, document: bool) -> Sign:
-    language = rng.choices(("en", "zh", "ru"), (0.93, 0.06, 0.01))[0]
-    font = fonts.pick(rng, _SAMPLE_LETTER[language], monospaced=document and rng.random() < 0.4)
-    tracking = _tracking(rng, document)
-    rows: list[Sign] = []
-    for _ in range(rng.choice((2, 3, 4) if document else (1, 1, 2, 2, 3, 3))):
-        if rows and not document and rng.random() < 0.4:
-            language = language if rng.random() < 0.7 else "en"
-            font, tracking = fonts.pick(rng, _SAMPLE_LETTER[language]), _tracking(rng, document)
-        count = rng.randint(2, 6) if document else rng.choice((1, 2, 2, 2, 3, 3, 4))
-        words = line_of_words(rng, count, language, codes=0.3 if document else 0.09)
-        scale = rng.uniform(0.5, 1.3) if rows and not document and rng.random() < 0.4 else 1
-        rows.append(_draw_line(rng, font, words, tracking, scale))
-    sign = _stack(rng, rows)
+def draw_sign(rng: random.Random, fonts: FontLibrary) -> Sign:
+    language, rows = pick_language(rng), list[Sign]()
+    style = rng.choices(("", "display", "dots", "stacked"), (95, 2, 1.5, 1.5))[0]
+    for _ in range(1 if style == "stacked" else rng.choice((1, 1, 2, 2, 3, 3, 4))):
+        language = "en" if rows and rng.random() < 0.25 else language
+        count = rng.choice((1, 2, 2, 2, 3, 3, 4))
+        face, words = compose(rng, fonts, language, count, 0.3 if style else 0.1, 0.07, style)
+        wide = rng.random() < 0.14 and style != "display"
+        stacked = style == "stacked" and language not in UNREAD
+        setting = Setting(
+            tracking=CAP_HEIGHT * (rng.uniform(0.15, 0.75) if wide else rng.uniform(-0.07, 0.12)),
+            # Signs set their words far closer than books do.
+            space=rng.uniform(1, 2) if stacked or style == "display" else rng.triangular(0.3, 1.35, 0.6),
+            tabs=0.06,
+            widest=20 * CAP_HEIGHT,
+            scale=rng.uniform(0.55, 1.3) if rows and rng.random() < 0.4 else 1,
+            arc=rng.gauss(0, 8) if rng.random() < 0.05 else 0,
+            stacked=stacked,
+            shaped=language in UNREAD and language not in {"zh", "ja", "ko"} and style in {"", "stacked"},
+        )
+        words = [word.upper().ljust(3, "1") for word in words[:1]] if stacked else words
+        rows.append(draw_line(rng, face, words, setting))
+    leading = round(CAP_HEIGHT * (rng.uniform(0.04, 0.5) if rng.random() < 0.7 else rng.uniform(0.4, 1.2)))
+    width, align = max(row.ink.shape[1] for row in rows), rng.choice((0, 0, 0.5, 0.5, rng.random()))
+    tops = accumulate((len(row.ink) + leading for row in rows), initial=0)
+    sign = arrange(rows, [(round(align * (width - row.ink.shape[1])), y) for row, y in zip(rows, tops, strict=False)])
     if rng.random() < 0.42:
         _decorate(rng, sign)
     return sign
-
-
-def _tracking(rng: random.Random, document: bool) -> float:
-    wide = not document and rng.random() < 0.14
-    return CAP_HEIGHT * (rng.uniform(0.15, 0.75) if wide else rng.uniform(-0.06, 0.12))
-
-
-def _draw_line(rng: random.Random, font: Font, words: list[str], tracking: float, scale: float) -> Sign:
-    # Signs set their words far closer than books do.
-    space = max(tracking, 0) * rng.uniform(0.5, 1.4) + font.glyph(" ").advance * rng.triangular(0.25, 1.35, 0.55) + 0.5
-    pen, placed, boxes = 0.0, [], []
-    for text in words:
-        text = "".join(c for c in text if c in font.characters)[:20] or "0"
-        glyphs = []
-        for glyph in map(font.glyph, text):
-            glyphs.append((round(pen + glyph.left + rng.uniform(-0.6, 0.6)), glyph.top, glyph.ink))
-            pen += glyph.advance + tracking
-        edges = np.array([(x, y, x + ink.shape[1], y + ink.shape[0]) for x, y, ink in glyphs])
-        boxes.append([*edges[:, :2].min(0), *edges[:, 2:].max(0)])
-        placed.append((text, glyphs))
-        pen += space * (rng.uniform(2, 6) if rng.random() < 0.08 else 1)
-        if pen > _WIDEST:
-            break
-    corners = np.array(boxes)
-    (left, top), (right, bottom) = corners[:, :2].min(0), corners[:, 2:].max(0)
-    canvas = np.zeros((bottom - top, right - left), np.uint8)
-    for _, glyphs in placed:
-        for x, y, ink in glyphs:
-            spot = canvas[y - top : y - top + ink.shape[0], x - left : x - left + ink.shape[1]]
-            np.maximum(spot, ink, out=spot)
-    size = max(round(canvas.shape[1] * scale), 1), max(round(canvas.shape[0] * scale), 1)
-    corners = (corners - (left, top, left, top)) * scale
-    line = [(text, x0, y0, x1, y1) for (text, _), (x0, y0, x1, y1) in zip(placed, corners.tolist(), strict=True)]
-    return Sign(cv2.resize(canvas, size), [line])
-
-
-def _stack(rng: random.Random, rows: list[Sign]) -> Sign:
-    leading = round(CAP_HEIGHT * (rng.uniform(0.04, 0.5) if rng.random() < 0.7 else rng.uniform(0.4, 1.2)))
-    width = max(row.ink.shape[1] for row in rows)
-    height = sum(row.ink.shape[0] + leading for row in rows) - leading
-    ink = np.zeros((height + 2 * _BORDER, width + 2 * _BORDER), np.uint8)
-    align, y, lines = rng.choice((0, 0, 0.5, 0.5, rng.random())), _BORDER, []
-    for row in rows:
-        x = _BORDER + round(align * (width - row.ink.shape[1]))
-        ink[y : y + row.ink.shape[0], x : x + row.ink.shape[1]] = row.ink
-        lines.append([(text, x0 + x, y0 + y, x1 + x, y1 + y) for text, x0, y0, x1, y1 in row.lines[0]])
-        y += row.ink.shape[0] + leading
-    return Sign(ink, lines)
 
 
 def _decorate(rng: random.Random, sign: Sign) -> None:

@@ -7,12 +7,12 @@ from torch import nn
 
 from boxadjuster.evaluation.timing import Samples, Table, seconds
 from boxadjuster.imaging.decoding import decode
+from boxadjuster.models.alphabet import CHARSET
 from boxadjuster.models.repository import model_folders, read_card
 from boxadjuster.refinement.loop import RefinementLoop
 from boxadjuster.training.export import load_weights
 from boxadjuster.training.networks.boxdqn import BoxDQN
 from boxadjuster.training.networks.crnn import CRNN
-from boxadjuster.training.networks.selector import Selector
 from boxadjuster.training.torch_engine import TorchEngine
 from boxadjuster_client import InputError, Options
 
@@ -21,7 +21,7 @@ def measure(samples: Samples, device: str, models: Path | None) -> dict[str, Tab
     if device not in {"cpu", "cuda"} or (device == "cuda" and not torch.cuda.is_available()):
         raise InputError(f"torch has no device {device!r} here")
     folders = model_folders(models)
-    networks: dict[str, nn.Module] = {"boxdqn": BoxDQN(), "crnn": CRNN(), "selector": Selector()}
+    networks: dict[str, nn.Module] = {"boxdqn": BoxDQN(), "crnn": CRNN(read_card(folders["crnn"]).charset == CHARSET)}
     loaded = ((read_card(folders[name]), load_weights(network, folders[name])) for name, network in networks.items())
     engine = TorchEngine(loaded, torch.device(device))
     loop, pages = RefinementLoop(engine), [(decode(image), boxes) for image, boxes in samples]

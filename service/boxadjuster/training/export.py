@@ -2,14 +2,13 @@
 
 import io
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import onnx
 import torch
-from onnxruntime.transformers.float16 import convert_float_to_float16
-from onnxruntime.transformers.onnx_model import OnnxModel
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import nn
@@ -17,6 +16,7 @@ from torch import nn
 from boxadjuster.imaging.arrays import Array
 from boxadjuster.models.engines.in_process import open_session
 from boxadjuster.models.repository import HALF_GRAPH, Card, ModelError, write_model
+from boxadjuster.training.precision import stored_in_half, with_half_convolutions, with_int8_convolutions
 from boxadjuster_client.files import staged
 
 OPSET = 17
@@ -63,17 +63,6 @@ def to_onnx(model: nn.Module, card: Card) -> bytes:
     return bytes(graph.SerializeToString())
 
 
-def with_half_convolutions(graph: bytes) -> bytes:
-    """For GPUs. Only recognizers get one: an agent's convolutions lie between steps that need exact coordinates."""
-    model = onnx.load_from_string(graph)
-    others = {node.op_type for node in model.graph.node} - {"Conv", "Relu"}
-    halved = OnnxModel(convert_float_to_float16(model, keep_io_types=True, op_block_list=others))
-    halved.remove_cascaded_cast_nodes()
-    halved.remove_useless_cast_nodes()
-    halved.topological_sort()
-    return bytes(halved.model.SerializeToString())
-
-
 def check_parity(model: nn.Module, card: Card, graph: bytes) -> None:
     """Compares the two on a batch size and a width that the export did not see."""
     inputs = sample_inputs(card, 5, 96)
@@ -81,7 +70,11 @@ def check_parity(model: nn.Module, card: Card, graph: bytes) -> None:
         expected = model.eval()(*map(torch.from_numpy, inputs.values()))
     actual = open_session(graph, card.name).run(list(card.outputs), inputs)
     for name, want, got in zip(card.outputs, expected, actual, strict=True):
-        if want.shape != got.shape or not np.allclose(want.numpy(), got, atol=2e-3, rtol=1e-3):
+        if name == "best":  # which of several unlikely classes comes first is a matter of rounding
+            want, got = want[..., 0], got[..., 0]
+        if want.shape != got.shape or not np.allclose(
+            want.numpy(), got, atol=1 if got.dtype == np.uint8 else 2e-3, rtol=1e-3
+        ):
             raise ModelError(f"the ONNX export of {card.name} disagrees with torch on its output {name!r}")
 
 
@@ -89,17 +82,23 @@ def _halved(model: nn.Module) -> dict[str, torch.Tensor]:
     return {name: (w.half() if w.ndim > 1 else w).contiguous() for name, w in model.state_dict().items()}
 
 
-def export(model: nn.Module, card: Card, repository: Path) -> None:
-    """Also saves the weights, for training on from. The graph is made from those same weights."""
+def export(model: nn.Module, card: Card, repository: Path, typical: Sequence[dict[str, Array]] = ()) -> None:
+    """Also saves the weights, for training on from. The graphs are made from those same weights.
+
+    With some `typical` batches of inputs, the graph for CPUs is in int8, and there is another for GPUs.
+    """
     folder = repository / card.name
     model.load_state_dict(_halved(model))
     graph = to_onnx(model.to(memory_format=torch.contiguous_format), card)  # type: ignore[call-overload]
     check_parity(model, card, graph)
     save_weights(model, folder)
-    if card.kind == "recognizer":
+    if typical:
         (folder / "1").mkdir(exist_ok=True)
-        (folder / "1" / HALF_GRAPH).write_bytes(with_half_convolutions(graph))
-    write_model(folder, card, graph)
+        # An agent's convolutions lie between steps that need exact coordinates.
+        (folder / "1" / HALF_GRAPH).write_bytes(
+            stored_in_half(graph if card.kind == "agent" else with_half_convolutions(graph))
+        )
+    write_model(folder, card, stored_in_half(with_int8_convolutions(graph, typical) if typical else graph))
 
 
 def save_weights(model: nn.Module, folder: Path) -> None:

@@ -25,13 +25,12 @@ class Optimizer:
     @torch.no_grad()
     def step(self, rate: float) -> None:
         nn.utils.clip_grad_norm_(self._model.parameters(), 5, foreach=True)
-        for weight, velocity in zip(self._matrices, self._velocities, strict=True):
-            if weight.grad is not None:
-                velocity.lerp_(weight.grad, 1 - _MOMENTUM)
-                update = _orthogonalise(weight.grad.lerp(velocity, _MOMENTUM).flatten(1))
-                weight.mul_(1 - rate * _DECAY).add_(
-                    update.reshape(weight.shape), alpha=-rate * 0.2 * max(update.shape) ** 0.5
-                )
+        pairs = [
+            (w, velocity) for w, velocity in zip(self._matrices, self._velocities, strict=True) if w.grad is not None
+        ]
+        # A GPU waits for Python unless it gets all matrices at once, and a CPU would waste its time on their padding.
+        for group in [pairs] if pairs and pairs[0][0].is_cuda else [[pair] for pair in pairs]:
+            _muon([weight for weight, _ in group], [velocity for _, velocity in group], rate)
         self._adam.param_groups[0]["lr"] = rate
         self._adam.step()
         self._model.zero_grad()
@@ -48,12 +47,27 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return device.type == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def _orthogonalise(matrix: Tensor) -> Tensor:
+def _muon(weights: list[Tensor], velocities: list[Tensor], rate: float) -> None:
+    gradients = [weight.grad for weight in weights if weight.grad is not None]
+    torch._foreach_lerp_(velocities, gradients, 1 - _MOMENTUM)
+    torch._foreach_lerp_(gradients, velocities, _MOMENTUM)
+    shapes = [sorted((len(weight), weight[0].numel())) for weight in weights]
+    stack = weights[0].new_zeros(len(weights), *map(max, zip(*shapes, strict=True)))
+
+    places = (layer[:rows, :columns] for layer, (rows, columns) in zip(stack, shapes, strict=True))
+    updates = [(p if len(p) == len(w) else p.T).view(w.shape) for p, w in zip(places, weights, strict=True)]
+    torch._foreach_copy_(updates, gradients)
+    stack.copy_(_orthogonalise(stack))
+    torch._foreach_mul_(weights, 1 - rate * _DECAY)
+    for weight, update, (_, longer) in zip(weights, updates, shapes, strict=True):
+        weight.add_(update, alpha=-rate * 0.2 * longer**0.5)
+
+
+def _orthogonalise(stack: Tensor) -> Tensor:
     """Newton-Schulz iteration, with the coefficients of Jordan et al. (2024)."""
-    tall = matrix.shape[0] > matrix.shape[1]
-    x: Tensor = (matrix.T if tall else matrix) / (matrix.norm() + 1e-7)
+    x: Tensor = stack / (stack.norm(dim=(1, 2), keepdim=True) + 1e-7)
     x = x.bfloat16() if has_fast_bfloat16(x.device) else x
     for _ in range(5):
-        gram = x @ x.T
-        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-    return (x.T if tall else x).float()
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x

@@ -1,9 +1,8 @@
 """The stages of `boxadjuster train`: what each learns from, and where its model goes."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -11,30 +10,36 @@ import numpy as np
 import torch
 from torch import nn
 
-from boxadjuster.imaging.arrays import Image, Quad
-from boxadjuster.imaging.decoding import decode
+from boxadjuster.imaging import views
+from boxadjuster.imaging.arrays import Array
+from boxadjuster.models.agent_contract import HISTORY, TOKEN
+from boxadjuster.models.alphabet import CHARSET
 from boxadjuster.models.calibration import fit_calibration
 from boxadjuster.models.engines import open_engine
 from boxadjuster.models.recognizer import Recognizer
-from boxadjuster.models.repository import Card, model_folders, write_model
+from boxadjuster.models.repository import Card, model_folders, read_card, write_card
 from boxadjuster.refinement.loop import RefinementLoop
 from boxadjuster.refinement.tuning import Tuning
-from boxadjuster.synthesis.dataset import SceneFolder, find_photographs
-from boxadjuster.training.data import examples
 from boxadjuster.training.data.examples import Example
-from boxadjuster.training.data.mining import Unlabelled, degraded, harvest
-from boxadjuster.training.data.mistakes import jitter
+from boxadjuster.training.data.mistakes import mistaken, nearly_right
+from boxadjuster.training.data.sources import Sources
 from boxadjuster.training.export import Network, export, load_weights
-from boxadjuster.training.networks import boxdqn, crnn, paper, rlst, selector
-from boxadjuster.training.run import Losses, Schedule, fit
+from boxadjuster.training.feed import batch_scale
+from boxadjuster.training.networks import boxdqn, crnn, finder, paper, rlst
+from boxadjuster.training.networks.crnn import CRNN
+from boxadjuster.training.networks.finder import Finder
+from boxadjuster.training.run import Losses, Schedule, best_device, fit
+from boxadjuster.training.stages import scoring
 from boxadjuster.training.stages.algorithm_1 import algorithm_1, warm_start_losses
 from boxadjuster.training.stages.ctc import ctc_losses
 from boxadjuster.training.stages.dense import dense_losses
+from boxadjuster.training.stages.finding import finder_losses
 from boxadjuster.training.stages.qlearning import q_losses
 from boxadjuster.training.stages.reward_regression import reward_losses
+from boxadjuster.training.stages.scoring import Sample
 
-_REAL_SHARE = 0.1
-_SHOWINGS_OF_A_WORD = 150  # on average at most, so that a few harvested words are not learnt by heart
+_TYPICAL = 256  # examples, from which int8 takes its ranges
+_SYNTHETIC_WEIGHT = 0.25  # of a drawn box in the scoring, against a real one
 
 
 @dataclass
@@ -43,138 +48,139 @@ class Recipe:
 
     out: Path
     work: Path  # checkpoints
-    scenes_folder: Path
-    backgrounds: list[Path]
-    own: tuple[Path, Path] | None  # images, and a spotter's boxes on them
-    teacher: Path | None  # the repository that reads those images
-    scratch: bool  # start from random weights, and read no image
+    sources: Sources
+    scratch: bool  # start from random weights
     seed: int
-
-    @cached_property
-    def scenes(self) -> SceneFolder:
-        return SceneFolder(self.scenes_folder)
-
-    @cached_property
-    def unlabelled(self) -> Unlabelled:
-        if not self.own:
-            return Unlabelled()
-        found = harvest(
-            None if self.scratch else RefinementLoop(open_engine(self.teacher)), *self.own, random.Random(self.seed)
-        )
-        print(f"{len(found.words):,} words of your images are read surely enough to learn from.")
-        return found
-
-    @cached_property
-    def photographs(self) -> list[tuple[Image, Quad]]:
-        empty = [
-            (decode(path.read_bytes()).grey, np.zeros((0, 4, 2), np.float32))
-            for path in find_photographs(self.backgrounds)
-        ]
-        return self.unlabelled.pictures + empty
-
-    def examples(self, rng: random.Random, phrases: float, clutter: float, showings: int = 0) -> Iterator[Example]:
-        """`showings` is how many examples the stage draws in all; without it, none are harvested words."""
-        words = self.unlabelled.words
-        real = min(_REAL_SHARE, _SHOWINGS_OF_A_WORD * len(words) / showings) if showings else 0
-        return examples.mixed(
-            rng,
-            (1 - clutter - real, examples.synthetic(rng, self.scenes, phrases)),
-            (clutter * bool(self.photographs), examples.clutter(rng, self.photographs)),
-            (real, degraded(rng, words)),
-        )
 
     def recognizers(self) -> list[Recognizer]:
         engine = open_engine(self.out)
         return [Recognizer(engine, name) for name, card in engine.cards.items() if card.kind == "recognizer"]
 
-    def _network(self, kind: type[Network], card: Card, fresh: bool) -> Network:
-        torch.manual_seed(self.seed)
-        return kind() if fresh else load_weights(kind(), model_folders(self.out)[card.name])
+    def _start(self, model: Network, name: str, fresh: bool) -> Network:
+        return model if fresh else load_weights(model, model_folders(self.out)[name])
 
-    def _fit(self, stage: str, model: nn.Module, card: Card, losses: Losses, schedule: Schedule) -> None:
+    def _fit(self, stage: str, model: nn.Module, losses: Losses, schedule: Schedule) -> None:
         fit(model, losses, replace(schedule, seed=self.seed), self.work / f"{stage}.pt")
-        export(model, card.model_copy(update={"numbers": self._numbers(card)}), self.out)
 
-    def _numbers(self, card: Card) -> dict[str, float]:
-        return Tuning.of(open_engine(self.out)).model_dump() if card.name == "boxdqn" else {}
+    def _rng(self, purpose: str) -> random.Random:
+        torch.manual_seed(self.seed)
+        return random.Random(f"{self.seed}/{purpose}")
 
-    def crnn(self, steps: int) -> None:
-        model = self._network(crnn.CRNN, crnn.CARD, self.scratch)
-
-        def losses(rng: random.Random) -> Iterator[tuple[torch.Tensor, dict[str, float]]]:
-            return ctc_losses(model, rng, self.examples(rng, 0.22, 0.02, 85 * steps))
-
-        self._fit("crnn", model, crnn.CARD, losses, self._schedule(steps))
-        self.calibrate(min(steps * 4, 6000))
-
-    def calibrate(self, count: int) -> None:
-        rng = random.Random(f"{self.seed}/calibration")
-        drawn = list(islice(self.examples(rng, 0.1, 0.1), count))
-        quads = [jitter(rng, example.quad, 0.05, 0.05, 0.03) for example in drawn]
-        engine = open_engine(self.out)
-        readings = Recognizer(engine, "crnn").read([(e.image, quad) for e, quad in zip(drawn, quads, strict=True)])
-        card = engine.card("crnn").model_copy(
-            update={"calibration": fit_calibration(readings, [e.text for e in drawn])}
+    def crnn(self, steps: int, full: bool = True) -> None:
+        """Goes on with the network that its checkpoint or the repository has, which may be one for ASCII."""
+        rng, showings = self._rng("crnn"), 85 * steps * batch_scale(best_device())
+        if resumed := (checkpoint := self.work / "crnn.pt").exists():
+            full = len(torch.load(checkpoint, "cpu", weights_only=True)["model"]["classify.bias"]) == len(CHARSET)
+        elif not self.scratch:
+            full = read_card(model_folders(self.out)["crnn"]).charset == CHARSET
+        model = self._start(CRNN(full), "crnn", self.scratch or resumed)
+        self._fit(
+            "crnn",
+            model,
+            lambda rng: ctc_losses(model, rng, self.sources.for_recognizer(rng, showings)),
+            self._schedule(steps),
         )
-        write_model(self.out / "crnn", card, (self.out / "crnn" / "1" / "model.onnx").read_bytes())
+        self.export_recognizer(model, rng, min(steps * 4, 6000))
+
+    def export_recognizer(self, model: CRNN, rng: random.Random, count: int) -> None:
+        """And calibrates it, on `count` drawn words."""
+        drawn = list(islice(self.sources.examples(rng, 0.1, 0.03), max(count, _TYPICAL)))
+        boxes = [(example.image, nearly_right(rng, example.quad)) for example in drawn]
+        crops = np.array([views.crop(*box, crnn.HEIGHT, 4 * crnn.HEIGHT) for box in boxes[:_TYPICAL]])
+        export(model, model.card, self.out, _in_batches(crops=crops))
+        calibration = fit_calibration(Recognizer(open_engine(self.out), "crnn").read(boxes), [e.text for e in drawn])
+        write_card(self.out / "crnn", read_card(self.out / "crnn").model_copy(update={"calibration": calibration}))
 
     def dense(self, steps: int) -> None:
-        model = self._network(boxdqn.BoxDQN, boxdqn.CARD, self.scratch)
-
-        def losses(rng: random.Random) -> Iterator[tuple[torch.Tensor, dict[str, float]]]:
-            return dense_losses(model, rng, self.examples(rng, 0.3, 0.1, 55 * steps))
-
-        self._fit("dense", model, boxdqn.CARD, losses, self._schedule(steps))
+        rng, showings = self._rng("dense"), 48 * steps * batch_scale(best_device())
+        model = self._start(boxdqn.BoxDQN(), "boxdqn", self.scratch)
+        self._fit(
+            "dense",
+            model,
+            lambda rng: dense_losses(model, rng, self.sources.for_agent(rng, showings)),
+            self._schedule(steps),
+        )
+        self.export_agent(model, rng)
 
     def qlearning(self, steps: int) -> None:
-        model, recognizers = self._network(boxdqn.BoxDQN, boxdqn.CARD, fresh=False), self.recognizers()
-
-        def losses(rng: random.Random) -> Iterator[tuple[torch.Tensor, dict[str, float]]]:
-            return q_losses(model, rng, self.examples(rng, 0.3, 0.1, 16 * steps), recognizers)
-
-        self._fit("qlearning", model, boxdqn.CARD, losses, Schedule(steps, rate=2e-5, cooldown=1))
-
-    def selector(self, steps: int) -> None:
-        model, rng = self._network(selector.Selector, selector.CARD, fresh=True), random.Random(f"{self.seed}/selector")
-        table = selector.collect(open_engine(self.out), rng, self.examples(rng, 0.2, 0.2), 10 * steps)
-        self._fit(
-            "selector",
-            model,
-            selector.CARD,
-            lambda rng: selector.selector_losses(model, rng, table),
-            Schedule(steps, 1e-2),
+        rng, model, recognizers = (
+            self._rng("qlearning"),
+            self._start(boxdqn.BoxDQN(), "boxdqn", False),
+            self.recognizers(),
         )
+        schedule = Schedule(steps, rate=2e-5, cooldown=1)
+        self._fit(
+            "qlearning",
+            model,
+            lambda rng: q_losses(model, rng, self.sources.examples(rng, 0.3, 0.1, 16 * steps), recognizers),
+            schedule,
+        )
+        self.export_agent(model, rng)
+
+    def export_agent(self, model: boxdqn.BoxDQN, rng: random.Random) -> None:
+        drawn = list(islice(self.sources.examples(rng, 0.3, 0.1), _TYPICAL))
+        quads = np.array([mistaken(rng, e.quad, e.text) if e.text else e.quad for e in drawn])
+        frames = views.end_frames(quads)
+        typical = _in_batches(
+            windows=views.end_windows([e.image for e in drawn], frames),
+            origin=views.to_frames(quads, frames),
+            length=views.lengths(frames),
+            history=np.zeros((len(drawn), HISTORY - 1, 2, TOKEN), np.float32),
+        )
+        export(model, _with(boxdqn.CARD, Tuning.of(open_engine(self.out))), self.out, typical)
+
+    def finder(self, steps: int) -> None:
+        rng = self._rng("finder")
+        model = self._start(Finder(), "finder", self.scratch)
+        self._fit(
+            "finder", model, lambda rng: finder_losses(model, rng, self.sources.for_finder(rng)), self._schedule(steps)
+        )
+        self.export_finder(model, rng)
+
+    def export_finder(self, model: Finder, rng: random.Random) -> None:
+        images = np.array([image for image, *_ in islice(self.sources.for_finder(rng), _TYPICAL // 4)])
+        export(model, finder.CARD, self.out, _in_batches(image=images))
+
+    def scoring(self, scenes: int, labelled: Sequence[Sample] = ()) -> None:
+        """Without `labelled` real images the present weights, which have seen some, give way only slowly."""
+        rng, loop = self._rng("scoring"), RefinementLoop(open_engine(self.out))
+        drawn = scoring.synthetic_samples(rng, self.sources.scenes.stream(rng), _SYNTHETIC_WEIGHT)
+        rows: list[scoring.Row] = []
+        for find in (False, True):
+            rows += scoring.observe(loop, [*labelled, *islice(drawn, scenes // 2)], find)
+        rows += scoring.observe(loop, [sample._replace(boxes=[], weight=0.5) for sample in labelled], find=True)
+        tuning = scoring.refit(loop.kit.tuning, rows, pull=3 if labelled else len(rows) / 10)
+        write_card(self.out / "boxdqn", _with(read_card(self.out / "boxdqn"), tuning))
 
     def paper(self, steps: int, foreground_only: bool = False) -> None:
         """A dense warm start of `steps`, then a quarter as many steps of Algorithm 1."""
         torch.manual_seed(self.seed)
-        model, recognizers = paper.PaperDQN(foreground_only), self.recognizers()
-        warm = Schedule(steps, seed=self.seed)
-        fit(
-            model,
-            lambda rng: warm_start_losses(model, rng, self.examples(rng, 0.1, 0)),
-            warm,
-            self.work / "paper-warm.pt",
-        )
-        schedule = Schedule(count := max(steps // 4, 1), rate=2e-5, cooldown=1, checkpoint_every=count)
-        self._fit(
-            "paper",
-            model,
-            paper.CARD,
-            lambda rng: algorithm_1(model, rng, self.examples(rng, 0.1, 0), recognizers, count),
-            schedule,
-        )
+        model, recognizers, count = paper.PaperDQN(foreground_only), self.recognizers(), max(steps // 4, 1)
+        self._fit("paper-warm", model, lambda rng: warm_start_losses(model, rng, self._words(rng)), Schedule(steps))
+        schedule = Schedule(count, rate=2e-5, cooldown=1, checkpoint_every=count)
+        self._fit("paper", model, lambda rng: algorithm_1(model, rng, self._words(rng), recognizers, count), schedule)
+        export(model, paper.CARD, self.out)
 
     def rlst(self, steps: int) -> None:
-        model = self._network(rlst.ProgressiveAttention, rlst.CARD, fresh=True)
-        self._fit(
-            "rlst", model, rlst.CARD, lambda rng: reward_losses(model, rng, self.examples(rng, 0.1, 0)), Schedule(steps)
-        )
+        torch.manual_seed(self.seed)
+        model = rlst.ProgressiveAttention()
+        self._fit("rlst", model, lambda rng: reward_losses(model, rng, self._words(rng)), Schedule(steps))
+        export(model, rlst.CARD, self.out)
+
+    def _words(self, rng: random.Random) -> Iterator[Example]:
+        return self.sources.examples(rng, 0.1, 0)
 
     def _schedule(self, steps: int) -> Schedule:
         """A short run from trained weights gets a low rate, or it would undo more than it adds."""
-        return Schedule(
-            steps,
-            rate=3e-3 if self.scratch else min(2e-3, 1.5e-7 * steps + 1e-4),
-            cooldown=0.6 if self.scratch else 0.8,
-        )
+        if self.scratch:
+            return Schedule(steps, cooldown=0.4)
+        return Schedule(steps, rate=min(1.5e-3, 3e-8 * steps + 2e-5), cooldown=0.8)
+
+
+def _with(card: Card, tuning: Tuning) -> Card:
+    return card.model_copy(update={"numbers": tuning.model_dump()})
+
+
+def _in_batches(**inputs: Array) -> list[dict[str, Array]]:
+    count = len(next(iter(inputs.values())))
+    return [{name: array[start : start + 16] for name, array in inputs.items()} for start in range(0, count, 16)]

@@ -3,7 +3,7 @@
 import json
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
@@ -16,7 +16,8 @@ from boxadjuster.training.optimizer import Optimizer, has_fast_bfloat16
 from boxadjuster_client import InputError
 from boxadjuster_client.files import staged
 
-Losses = Callable[[random.Random], Iterator[tuple[Tensor, dict[str, float]]]]
+Step = tuple[Tensor, Mapping[str, float | Tensor]]  # a loss, and figures for the log
+Losses = Callable[[random.Random], Iterator[Step]]
 
 
 @dataclass(frozen=True)
@@ -49,24 +50,25 @@ def fit(model: nn.Module, losses: Losses, schedule: Schedule, checkpoint: Path) 
     optimizer, step = Optimizer(model), 0
     if checkpoint.exists():
         saved = torch.load(checkpoint, device, weights_only=True)
-        if saved["schedule"] != asdict(schedule):
+        if any(saved["schedule"][name] != getattr(schedule, name) for name in ("steps", "seed")):
             raise InputError(f"{checkpoint} is from a run with other settings, {saved['schedule']}: use another folder")
         model.load_state_dict(saved["model"])
         optimizer.load_state_dict(saved["optimizer"])
-        step = saved["step"]
-    checkpoint.parent.mkdir(parents=True, exist_ok=True)
+        step, schedule = saved["step"], Schedule(**saved["schedule"])
+    every = schedule.checkpoint_every * (20 if device.type == "cuda" else 1)
     with tqdm(desc=checkpoint.stem, total=schedule.steps, initial=step, unit="step", mininterval=2) as progress:
         while step < schedule.steps:
             rng = random.Random(f"{schedule.seed}/{checkpoint.stem}/{step}")
             torch.manual_seed(rng.getrandbits(32))
-            count, means = min(schedule.checkpoint_every, schedule.steps - step), defaultdict[str, float](float)
+            count, sums = min(every, schedule.steps - step), defaultdict[str, float | Tensor](float)
             for loss, figures in islice(losses(rng), count):
                 loss.backward()  # type: ignore[no-untyped-call]
                 optimizer.step(schedule.rate_at(step))
                 step += 1
                 progress.update()
-                for name, value in {"loss": loss.item(), **figures}.items():
-                    means[name] += value / count
+                for name, value in {"loss": loss.detach(), **figures}.items():
+                    sums[name] += value
+            means = {name: float(total) / count for name, total in sums.items()}
             progress.set_postfix(means)
             state = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "schedule": asdict(schedule)}
             with staged(checkpoint) as partial:

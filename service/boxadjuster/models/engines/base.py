@@ -20,7 +20,10 @@ class Engine(ABC):
 
     def card(self, model: str) -> Card:
         if model not in self.cards:
-            raise ModelError(f"the model repository has no model {model!r}, only {', '.join(self.cards) or 'others'}")
+            raise ModelError(
+                f"the model repository has no model {model!r}, only {', '.join(self.cards) or 'others'}:"
+                " run `boxadjuster models sync` on it"
+            )
         return self.cards[model]
 
     def run(self, model: str, **inputs: Array) -> list[Array]:
@@ -32,7 +35,9 @@ class Engine(ABC):
             self.infer(model, {name: np.ascontiguousarray(array[at : at + size]) for name, array in inputs.items()})
             for at in range(0, count, size)
         ]
-        return [np.concatenate(outputs)[:count] for outputs in zip(*parts, strict=True)]
+        return [
+            (np.concatenate(outputs) if len(parts) > 1 else outputs[0])[:count] for outputs in zip(*parts, strict=True)
+        ]
 
     @abstractmethod
     def batch_size(self, model: str) -> int: ...

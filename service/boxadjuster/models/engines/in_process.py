@@ -43,8 +43,7 @@ class InProcessEngine(Engine):
             return self._sessions[model]
 
     def batch_size(self, model: str) -> int:
-        card = self.card(model)
-        return card.max_batch_size if card.kind == "selector" else min(card.max_batch_size, _CACHE_FRIENDLY_BATCH)
+        return min(self.card(model).max_batch_size, _CACHE_FRIENDLY_BATCH)
 
     def infer(self, model: str, inputs: dict[str, Array]) -> list[Array]:
         return list(self._session(model).run(list(self.cards[model].outputs), inputs))

@@ -1,1 +1,1 @@
-"""Ways of moving a box. Each returns the boxes with more candidates, ranked."""
+"""Ways of moving a box. Each returns the boxes with more candidates, and one of them chosen."""

@@ -1,47 +1,40 @@
-"""The default policy: the agent proposes, the recognizer reads, and the selector chooses."""
+"""The default policy: the agent proposes, and the recognizer reads its box and, where in doubt, the input."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from boxadjuster.imaging.arrays import Quad
-from boxadjuster.imaging.geometry import grown, iou, is_sound, part, share_along, size
+from boxadjuster.imaging.geometry import end_moves, grown, iou, is_sound, part, share_along, sizes
+from boxadjuster.refinement.choice import choose
 from boxadjuster.refinement.orientation import turn_if_better
 from boxadjuster.refinement.rollout import roll_out
-from boxadjuster.refinement.selection import select
-from boxadjuster.refinement.state import BoxState, read, updated
+from boxadjuster.refinement.state import UNREAD, BoxState, Candidate, read, updated
 from boxadjuster.refinement.toolkit import Toolkit
 from boxadjuster.refinement.tuning import Tuning
 
+_SAME_LINE = 0.6  # an IoU
+
 
 def refine(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
-    return select(kit, propose(kit, boxes))
-
-
-def propose(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
     boxes = _flip_upside_down(kit, _run_agent(kit, boxes))
-    proposed = read(kit.recognizer, boxes, (_proposals(kit.tuning, box) for box in boxes))
-    return [replace(box, candidates=box.candidates + more) for box, more in zip(boxes, proposed, strict=True)]
+    moves = read(kit.recognizer, boxes, (_proposal(kit.tuning, box) for box in boxes))
+    rivals = read(kit.recognizer, boxes, (_rivals(kit.tuning, *pair) for pair in zip(boxes, moves, strict=True)))
+    return choose(kit.tuning, boxes, list(map(_candidates, boxes, moves, rivals)))
 
 
 def _flip_upside_down(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
-    doubtful = [
-        box
-        for box in boxes
-        if box.episode
-        and box.episode.first.upside_down_logit > kit.tuning.perhaps_upside_down
-        and box.origin.reading.probability < kit.tuning.surely_upright
-    ]
-    tried = zip(doubtful, turn_if_better(kit, doubtful, (2,)), strict=True)
-    flipped = {old: new for old, new in tried if new is not old}
-    return updated(boxes, flipped, _run_agent(kit, list(flipped.values())))
+    doubtful = [b for b in boxes if b.episode and b.episode.first.upside_down_logit > kit.tuning.perhaps_upside_down]
+    tried = turn_if_better(kit, doubtful, (2,))
+    flipped = [new for old, new in zip(doubtful, tried, strict=True) if new.turn != old.turn]
+    return updated(boxes, doubtful, updated(tried, flipped, _run_agent(kit, flipped)))
 
 
 def _run_agent(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
     if not boxes:
         return []
     episodes = roll_out(kit.engine, [(box.rectified.grey, box.origin.quad) for box in boxes])
-    settled = _settled(kit.tuning, boxes, np.stack([episode.path[-1] for episode in episodes]))
+    settled = _settled(kit.tuning, boxes, np.array([episode.path[-1] for episode in episodes]))
     return [
         replace(box, episode=episode, path=(*episode.path[:-1], quad))
         for box, episode, quad in zip(boxes, episodes, settled, strict=True)
@@ -50,8 +43,7 @@ def _run_agent(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
 
 def _settled(tuning: Tuning, boxes: list[BoxState], quads: Quad) -> Quad:
     """The agent's last boxes with the usual margin, drawn a little towards the inputs, and kept within the image."""
-    origins = np.stack([box.origin.quad for box in boxes])
-    heights = np.array([size(quad)[1] for quad in quads], np.float32)[:, None, None]
+    origins, heights = np.array([box.origin.quad for box in boxes]), sizes(quads)[:, 1, None, None]
     limits = np.array([box.rectified.grey.shape[::-1] for box in boxes], np.float32)[:, None]
     margins = np.clip(tuning.margin_pixels + tuning.margin_share * heights, -0.04 * heights, 0.08 * heights)
     quads = grown(quads, margins, margins)
@@ -62,15 +54,34 @@ def _settled(tuning: Tuning, boxes: list[BoxState], quads: Quad) -> Quad:
     return np.where(is_sound(quads, like=origins)[:, None, None], quads, origins)
 
 
-def _proposals(tuning: Tuning, box: BoxState) -> list[Quad]:
-    origin, moved = box.origin.quad, box.path[-1]
-    if (box.episode and box.episode.p_text < tuning.not_text) or not 0.1 < iou(origin, moved) < tuning.same_box:
+def _proposal(tuning: Tuning, box: BoxState) -> list[Quad]:
+    """The agent's box, unless the move is pointless."""
+    moved, overlap = box.path[-1], iou(box.origin.quad, box.path[-1])
+    if overlap < 0.1 or (box.episode and box.episode.p_text < tuning.not_text) or not box.rectified.allows(moved):
         return []
-    quads = [moved]
-    length, height = size(moved)
-    start, stop = share_along(moved, origin)
-    far_start, far_stop = (abs(share) * length > tuning.far_end * height for share in (start, stop - 1))
-    if far_start or far_stop:  # the same fit above and below, between the input's own ends
-        between = part(moved, start if far_start else 0, stop if far_stop else 1)
-        quads += [between] if is_sound(between, like=origin) else []
-    return list(filter(box.rectified.allows, quads))
+    same = overlap > tuning.same_box and max(map(abs, end_moves(box.origin.quad, moved))) < tuning.near_end
+    return [] if same else [moved]
+
+
+def _rivals(tuning: Tuning, box: BoxState, move: tuple[Candidate, ...]) -> list[Quad]:
+    """What else is worth reading. Nothing, after a slight move to a box that reads surely."""
+    origin = box.origin.quad
+    unread = [origin] if box.origin.reading is UNREAD else []
+    if not move:
+        return unread
+    moved, reading = move[0]
+    start_move, stop_move = map(abs, end_moves(origin, moved))
+    slight = max(start_move, stop_move) < tuning.near_end and iou(origin, moved) > _SAME_LINE
+    if slight and reading.probability > tuning.sure and not box.claim.trusted:
+        return []
+    if max(start_move, stop_move) < tuning.far_end:
+        return unread
+    start, stop = share_along(moved, origin)  # the same fit above and below, between the input's own ends
+    between = part(moved, start if start_move > tuning.far_end else 0, stop if stop_move > tuning.far_end else 1)
+    return unread + ([between] if is_sound(between, like=origin) and box.rectified.allows(between) else [])
+
+
+def _candidates(box: BoxState, move: tuple[Candidate, ...], rivals: tuple[Candidate, ...]) -> tuple[Candidate, ...]:
+    if box.origin.reading is not UNREAD:
+        return box.origin, *move, *rivals
+    return (rivals[0], *move, *rivals[1:]) if rivals else (Candidate(box.origin.quad, move[0].reading), *move)

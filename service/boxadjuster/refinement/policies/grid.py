@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from boxadjuster.imaging.geometry import is_sound
-from boxadjuster.refinement.scoring import rank_by_confidence
-from boxadjuster.refinement.state import BoxState, Candidate, read
+from boxadjuster.refinement.choice import choose_by_confidence
+from boxadjuster.refinement.state import BoxState, Candidate, read, with_inputs_read
 from boxadjuster.refinement.toolkit import Toolkit
 
 ROUNDS = 10
@@ -14,6 +14,7 @@ PIXEL_MOVES = np.concatenate([np.eye(8), -np.eye(8)]).reshape(16, 4, 2).astype(n
 
 
 def refine(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
+    boxes = with_inputs_read(kit.recognizer, boxes)
     climbs, active = {box: [box.origin] for box in boxes}, boxes
     for _ in range(ROUNDS):
         moves = (climbs[box][-1].quad + PIXEL_MOVES for box in active)
@@ -26,7 +27,7 @@ def refine(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
                 climbs[box].append(best)
                 climbing.append(box)
         active = climbing
-    return rank_by_confidence(kit, [_ended(box, climb) for box, climb in climbs.items()])
+    return choose_by_confidence(kit, [_ended(box, climb) for box, climb in climbs.items()])
 
 
 def _ended(box: BoxState, climb: list[Candidate]) -> BoxState:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from boxadjuster.refinement.policies.stepping import BLOCK_STEPS, finish, step_block, upright_frame
-from boxadjuster.refinement.state import BoxState, Candidate, read
+from boxadjuster.refinement.state import BoxState, Candidate, read, with_inputs_read
 from boxadjuster.refinement.toolkit import Toolkit
 
 STEPS = 20
@@ -11,6 +11,7 @@ ENOUGH = 1.2
 
 
 def refine(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
+    boxes = with_inputs_read(kit.recognizer, boxes)
     paths, active = {box: [box.origin] for box in boxes}, boxes
     goals = {box: ENOUGH * max(box.origin.reading.confidence(box.expected_length), 1e-6) for box in boxes}
     history = np.zeros((len(boxes), *kit.engine.card("paper").inputs["history"].dims), np.float32)

@@ -3,13 +3,14 @@
 import numpy as np
 
 from boxadjuster.refinement.policies.stepping import BLOCK_STEPS, aligned_frame, finish, step_block
-from boxadjuster.refinement.state import BoxState, Candidate
+from boxadjuster.refinement.state import BoxState, Candidate, with_inputs_read
 from boxadjuster.refinement.toolkit import Toolkit
 
 STEPS = 20
 
 
 def refine(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
+    boxes = with_inputs_read(kit.recognizer, boxes)
     paths, active = {box: [box.origin] for box in boxes}, boxes
     for _ in range(STEPS // BLOCK_STEPS):
         if not active:

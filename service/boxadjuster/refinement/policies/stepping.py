@@ -9,7 +9,7 @@ from boxadjuster.imaging import views
 from boxadjuster.imaging.arrays import Array, Image, Quad
 from boxadjuster.imaging.geometry import is_sound, size
 from boxadjuster.models.engines import Engine
-from boxadjuster.refinement.scoring import rank_by_confidence
+from boxadjuster.refinement.choice import choose_by_confidence
 from boxadjuster.refinement.state import BoxState, Candidate, read
 from boxadjuster.refinement.toolkit import Toolkit
 
@@ -68,4 +68,4 @@ def finish(kit: Toolkit, paths: dict[BoxState, list[Candidate]]) -> list[BoxStat
         )
         for box, path in paths.items()
     ]
-    return rank_by_confidence(kit, boxes)
+    return choose_by_confidence(kit, boxes)

@@ -1,59 +1,35 @@
-"""The agent's environment: wrong boxes with known goals, seen as the service sees them."""
+"""The agent's environment: wrong boxes with known goals, and the pixels around each of their ends."""
 
 import random
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from boxadjuster.imaging import views
-from boxadjuster.imaging.arrays import Array, Quad
-from boxadjuster.models.agent_contract import HISTORY, TOKEN
+from boxadjuster.imaging.arrays import Array
 from boxadjuster.training.data.examples import Example
 from boxadjuster.training.data.mistakes import mistaken
+from boxadjuster.training.feed import Batch
+from boxadjuster.training.networks.boxdqn import SURROUNDINGS
+
+_UPSIDE_DOWN = 0.04
 
 
-@dataclass
-class Episode:
-    example: Example
-    goal: Quad
-    origin: Quad
-    quad: Quad
-    upside_down: bool
-    blocks: int = 0
-    history: Tensor = field(default_factory=lambda: torch.zeros(HISTORY - 1, 2, TOKEN))
+class Episodes(NamedTuple):
+    """Each in the frames of its input box."""
 
-    @classmethod
-    def begin(cls, rng: random.Random, example: Example, upside_down: float = 0.04) -> "Episode":
-        turned = bool(example.text) and rng.random() < upside_down
-        origin = mistaken(rng, example.quad, example.text) if example.text else example.quad
-        goal, origin = (np.roll(quad, 2, 0) if turned else quad for quad in (example.quad, origin))
-        return cls(example, goal, origin, origin, turned)
-
-
-class Block(NamedTuple):
-    """What a batch of episodes holds at the start of a block of steps."""
-
-    windows: Tensor
-    origin: Tensor
+    surroundings: Tensor
     length: Tensor
-    history: Tensor
     goal: Tensor
+    labels: Tensor  # [batch, 2]: on text, and upside down
 
 
-def observe(episodes: list[Episode], device: torch.device) -> tuple[Block, Array]:
-    frames = views.end_frames(np.stack([e.quad for e in episodes]))
-    windows = np.stack([views.end_windows(e.example.image, pair) for e, pair in zip(episodes, frames, strict=True)])
-    origin = views.to_frames(np.stack([e.origin for e in episodes]), frames)
-    goal = views.to_frames(np.stack([e.goal for e in episodes]), frames)
-    history = torch.stack([e.history for e in episodes])
-    parts = (windows, origin, views.lengths(frames), history, goal)
-    return Block(*(torch.as_tensor(part, device=device) for part in parts)), frames
-
-
-def advance(episodes: list[Episode], frames: Array, ends: Tensor, history: Tensor) -> None:
-    quads = views.from_frames(ends.detach().cpu().numpy(), frames)
-    for episode, quad, seen in zip(episodes, quads, history.detach().cpu(), strict=True):
-        episode.quad, episode.history, episode.blocks = quad, seen, episode.blocks + 1
+def begin(rng: random.Random, examples: list[Example]) -> tuple[Batch, Array]:
+    """The fields of `Episodes`, and the frames."""
+    labels = np.array([(bool(e.text), len(e.text) > 1 and rng.random() < _UPSIDE_DOWN) for e in examples], np.float32)
+    quads = np.stack([(mistaken(rng, e.quad, e.text) if e.text else e.quad, e.quad) for e in examples])
+    origins, goals = np.where(labels[:, 1, None, None, None], np.roll(quads, 2, 2), quads).swapaxes(0, 1)
+    frames = views.end_frames(origins)
+    seen = views.end_windows([example.image for example in examples], frames, SURROUNDINGS)
+    return (seen, views.lengths(frames), views.to_frames(goals, frames), labels), frames

@@ -10,7 +10,11 @@ import numpy as np
 
 from boxadjuster.imaging import views
 from boxadjuster.imaging.arrays import Image, Quad
-from boxadjuster.synthesis.dataset import SceneFolder
+from boxadjuster.imaging.geometry import size
+from boxadjuster.synthesis.dataset import FreshScenes, SceneFolder
+from boxadjuster.training.data.mistakes import jitter
+
+_WORDS_OF_A_SCENE = 8
 
 
 class Example(NamedTuple):
@@ -20,22 +24,31 @@ class Example(NamedTuple):
     legible: bool = True
 
 
-def synthetic(rng: random.Random, scenes: SceneFolder, phrases: float) -> Iterator[Example]:
-    """Up to three boxes from each scene, a share of which span several words."""
+class MinedImage(NamedTuple):
+    """An unlabelled image, with what the models made of it."""
+
+    grey: Image
+    words: Quad  # [n, 4, 2] boxes that are surely right
+    doubtful: Quad  # perhaps on text
+    clutter: Quad  # taken for text by a spotter, and surely not
+
+
+def synthetic(
+    rng: random.Random, scenes: SceneFolder | FreshScenes, phrases: float, blanks: float = 0
+) -> Iterator[Example]:
+    """Boxes from each scene. A share span several words, and a share of scenes add a box that is on no word."""
     for image, layout in scenes.stream(rng):
         words = [(row, i) for row, line in enumerate(layout.lines) for i in range(len(line))]
-        for row, first in rng.sample(words, min(len(words), 3)):
+        for row, first in rng.sample(words, min(len(words), _WORDS_OF_A_SCENE)):
             count, last = len(layout.lines[row]), first
             if rng.random() < phrases:
-                first, last = (
-                    (0, count - 1)
-                    if rng.random() < 0.35
-                    else (min(first, max(count - 2, 0)), min(first + 1, count - 1))
-                )
-            quad, text = layout.box(row, first, last)
-            if any(map(str.isalnum, text)):
-                example = Example(image, quad, text, layout.legible)
-                yield _at_the_edge(rng, example) if rng.random() < 0.06 else example
+                whole = rng.random() < 0.35
+                first, last = (0, count - 1) if whole else (min(first, max(count - 2, 0)), min(first + 1, count - 1))
+            example = Example(image, *layout.box(row, first, last), layout.legible)
+            yield _at_the_edge(rng, example) if rng.random() < 0.05 else example
+        if rng.random() < blanks:
+            quads = np.stack([quad for quad, _ in layout.words()])
+            yield from busy_box(rng, image, quads, size(quads[0])[1] * rng.uniform(0.6, 1.3), 0.1)
 
 
 def _at_the_edge(rng: random.Random, example: Example) -> Example:
@@ -51,20 +64,26 @@ def _at_the_edge(rng: random.Random, example: Example) -> Example:
     return example._replace(image=image[start:stop] if axis else image[:, start:stop], quad=quad - shift)
 
 
-def clutter(rng: random.Random, photographs: Sequence[tuple[Image, Quad]]) -> Iterator[Example]:
-    """Boxes on busy parts of photographs, away from the [n, 4, 2] boxes of each that may be on text."""
+def clutter(rng: random.Random, photographs: Sequence[MinedImage]) -> Iterator[Example]:
+    """Mined clutter, and boxes on busy parts of photographs, away from all that may be text."""
     while True:
-        image, avoided = rng.choice(photographs)
-        height = math.exp(rng.uniform(math.log(10), math.log(60)))
-        width, angle = height * math.exp(rng.uniform(-0.3, 1.6)), rng.gauss(0, 0.15)
-        turn = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
-        shape = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * (width / 2, height / 2) @ turn
-        centres = np.array([[rng.uniform(0, side) for side in image.shape[::-1]] for _ in range(rng.choice((1, 4, 8)))])
-        reach = np.array([width / 2 + height, 1.5 * height])
-        near = (centres[:, None] > avoided.min(1) - reach) & (centres[:, None] < avoided.max(1) + reach)
-        quads = [np.asarray(shape + centre, np.float32) for centre in centres[~near.all(2).any(1)]]
-        if quads:
-            yield Example(image, max(quads, key=lambda quad: _strokes(image, quad)), "")
+        grey, words, doubtful, mined = rng.choice(photographs)
+        if len(mined) and rng.random() < 0.65:
+            yield Example(grey, jitter(rng, mined[rng.randrange(len(mined))], 0.2, 0.1, 0.04), "")
+        else:
+            yield from busy_box(rng, grey, np.r_[words, doubtful], math.exp(rng.uniform(math.log(10), math.log(60))), 1)
+
+
+def busy_box(rng: random.Random, image: Image, avoided: Quad, height: float, clearance: float) -> Iterator[Example]:
+    """The one with the most strokes of a few, if any is `clearance` heights from all of `avoided`."""
+    width, angle = height * math.exp(rng.uniform(-0.3, 1.6)), rng.gauss(0, 0.15 * clearance)
+    turn = np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
+    shape = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * (width / 2, height / 2) @ turn
+    centres = np.array([[rng.uniform(0, side) for side in image.shape[::-1]] for _ in range(rng.choice((2, 6, 12)))])
+    reach = np.array([width, height]) / 2 + clearance * height
+    near = (centres[:, None] > avoided.min(1) - reach) & (centres[:, None] < avoided.max(1) + reach)
+    if quads := [np.asarray(shape + centre, np.float32) for centre in centres[~near.all(2).any(1)]]:
+        yield Example(image, max(quads, key=lambda quad: _strokes(image, quad)), "")
 
 
 def _strokes(image: Image, quad: Quad) -> float:

@@ -1,7 +1,6 @@
-"""Finds, in unlabelled images, the words that the models are sure enough of to learn from."""
+"""Mines unlabelled images for what the models are sure enough of to learn from: words, their boxes, and clutter."""
 
 import random
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,53 +11,73 @@ import numpy as np
 from tqdm import tqdm
 
 from boxadjuster.datasets.images import ImageIndex
+from boxadjuster.imaging import Picture
 from boxadjuster.imaging.arrays import Image, Quad
-from boxadjuster.imaging.decoding import Picture
 from boxadjuster.imaging.geometry import iou, is_sound, size
-from boxadjuster.models.recognizer import Reading, plain
+from boxadjuster.models.alphabet import FOREIGN
+from boxadjuster.models.recognizer import Reading
 from boxadjuster.refinement.loop import RefinementLoop
 from boxadjuster.refinement.rollout import roll_out
 from boxadjuster.synthesis.camera import photograph
-from boxadjuster.synthesis.corpus import common_words
-from boxadjuster.training.data.examples import Example
+from boxadjuster.synthesis.corpus import english_words
+from boxadjuster.training.data.examples import Example, MinedImage
+from boxadjuster.training.data.lexicon import Lexicon
 from boxadjuster.training.data.mistakes import jitter
-from boxadjuster_client import InputError, Options, shapes
+from boxadjuster_client import Box, InputError, Options, RefinedBox, shapes
 from boxadjuster_client.formats import find_label_files
 
-_VOTES = 10
-_WORD = re.compile(r"[$#]?[A-Za-z0-9][!-~]*")  # other marks at the start are mostly logos and arrows
+_VOTES = 9
+_SURE_BOX, _CLUTTER = 0.7, 0.22  # p_box, p_text
 _MOST_IMAGES = 5_000
-_MOST_CLUTTER_PIXELS = 10**9
+_MOST_PIXELS = 10**9
 
 
 @dataclass
 class Unlabelled:
-    """A user's images: words to learn, and whole pictures with the boxes that clutter must keep away from."""
-
     words: list[Example] = field(default_factory=list)
-    pictures: list[tuple[Image, Quad]] = field(default_factory=list)
+    pictures: list[MinedImage] = field(default_factory=list)
+    blurred: list[Example] = field(default_factory=list)  # surely text, though it cannot be read
 
 
-def harvest(loop: RefinementLoop | None, images: Path, labels: Path, rng: random.Random) -> Unlabelled:
-    """Only the boxes' positions are used. Without a loop, only the pictures are gathered."""
+def _quads(boxes: list[Box] | list[RefinedBox]) -> Quad:
+    outlines = [shapes.outline(box.points, box.bezier) for box in boxes]
+    quads = np.array([shapes.enclosing_quad(outline) for outline in outlines if len(outline) > 2], np.float32).reshape(
+        -1, 4, 2
+    )
+    return np.asarray(quads[is_sound(quads)])
+
+
+def mine(loop: RefinementLoop | None, images: Path, labels: Path, rng: random.Random) -> Unlabelled:
+    """Only the boxes' positions are used. Without a loop, nothing is read, and every box is doubtful."""
     index, found, pixels = ImageIndex(images), Unlabelled(), 0
     ballots: list[tuple[Example, list[Reading]]] = []
     pages = [(name, page) for file in find_label_files(labels) for page in file.pages() if (name := index.find(page))]
     if not pages:
         raise InputError(f"no label in {labels} names an image in {images}")
     for name, page in tqdm(rng.sample(pages, min(len(pages), _MOST_IMAGES)), "reading images", unit="image"):
-        picture = index.picture(name)
-        if (pixels := pixels + picture.grey.size) < _MOST_CLUTTER_PIXELS:
-            avoided = [shapes.rectangle(*shapes.bounds(region.points)) for region in page.regions if region.points]
-            found.pictures.append((picture.grey, np.array(avoided, np.float32).reshape(-1, 4, 2)))
+        picture, boxes = index.picture(name), [box.model_copy(update={"text": None}) for box in page.boxes()]
+        mined = MinedImage(picture.grey, _quads([]), _quads(boxes), _quads([]))
         if loop:
-            boxes = [box.model_copy(update={"text": None}) for box in page.boxes()]
-            result = loop.refine([(picture, boxes)], Options(unit="word"))[0]
-            quads = [np.array(b.points, np.float32) for b in result.boxes if len(b.points) == 4 and b.confidence > 0.6]
-            ballots += _ballots(loop, picture, [quad for quad in quads if is_sound(quad)], rng)
-    sure = Counter(plain(text) for _, votes in ballots if (text := _winner(votes, frozenset())))
-    known = common_words() | {word for word, count in sure.items() if count > 1}
-    found.words = [example._replace(text=text) for example, votes in ballots if (text := _winner(votes, known))]
+            results = loop.refine([(picture, boxes)], Options(unit="word", find=True))[0].boxes
+            words = [box for box in results if box.p_box > _SURE_BOX]
+            clutter = [box for box in results if box.p_text < (_CLUTTER if box.sources else _CLUTTER / 2)]
+            doubtful = [b for b in results if b.p_box <= _SURE_BOX and b.p_text >= (_CLUTTER if b.sources else 0.3)]
+            mined = MinedImage(picture.grey, _quads(words), _quads(doubtful), _quads(clutter))
+            readable = [
+                box for box in words + doubtful if len(box.points) == 4 and box.confidence > 0.6 and box.p_box > 0.3
+            ]
+            ballots += _ballots(loop, picture, list(_quads(readable)), rng)
+            unread = _quads([box for box in doubtful if box.p_text > 0.85 and len(box.reading) > 1])
+            found.blurred += [cut_out(picture.grey, quad)._replace(text=FOREIGN, legible=False) for quad in unread]
+        if (pixels := pixels + picture.grey.size) < _MOST_PIXELS:
+            found.pictures.append(mined)
+    # Names that are read surely in one place help to read them in another.
+    surest = (max(votes, key=lambda vote: vote.probability) for _, votes in ballots)
+    own = Counter(vote.text.lower() for vote in surest if vote.probability > 0.9)
+    shares = {word: 0.5 * share for word, share in english_words().items()}
+    shares |= {word: shares.get(word, 0) + 0.3 * (count - 0.8) / own.total() for word, count in own.items()}
+    lexicon = Lexicon(shares)
+    found.words = [example._replace(text=text) for example, votes in ballots if (text := lexicon.label(votes))]
     return found
 
 
@@ -85,19 +104,8 @@ def cut_out(image: Image, quad: Quad) -> Example:
     return Example(patch, np.asarray((quad - (left, top) + 0.5) * scale - 0.5, np.float32), "")
 
 
-def _winner(votes: list[Reading], known: frozenset[str]) -> str:
-    """A reading that nearly all crops agree on, or a known word that several do. The second kind teaches the most."""
-    usable = [vote for vote in votes if len(plain(vote.text)) > 2 and _WORD.fullmatch(vote.text)]
-    for rank, (word, count) in enumerate(Counter(plain(vote.text) for vote in usable).most_common(2)):
-        agreeing = [vote for vote in usable if plain(vote.text) == word]
-        needed = (7 if len(word) == 3 else 4 if len(word) == 4 else 2) if word in known else 9
-        if count >= needed + rank and max(vote.probability for vote in agreeing) > (0.35 if word in known else 0.8):
-            return Counter(vote.text for vote in agreeing).most_common(1)[0][0]
-    return ""
-
-
 def degraded(rng: random.Random, words: list[Example]) -> Iterator[Example]:
-    """Harder copies of harvested words, so that there is something to learn from what was read right."""
+    """Harder copies of mined words, so that there is something to learn from what was read right."""
     while True:
         example = rng.choice(words)
         length, height = size(example.quad)

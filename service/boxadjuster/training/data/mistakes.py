@@ -9,27 +9,40 @@ from boxadjuster.imaging.arrays import Array, Quad
 
 _LEFT = np.array([[1], [0], [0], [1]])
 _TOP = np.array([[1], [1], [0], [0]])
+_SPANS = np.array([[-1, 1, 1, -1], [-1, -1, 1, 1]]) / 2
 
 
 def _axes(quad: Quad) -> tuple[Array, Array, float]:
     """Vectors one height long, along and down the text, and the box's length in heights."""
-    along, down = (quad[1] + quad[2] - quad[0] - quad[3]) / 2, (quad[2] + quad[3] - quad[0] - quad[1]) / 2
-    length = math.hypot(*along) / math.hypot(*down)
+    along, down = _SPANS @ quad
+    length = math.hypot(*along.tolist()) / math.hypot(*down.tolist())
     return along / length, down, length
 
 
-def _grow(quad: Quad, left: float, right: float, top: float, bottom: float) -> Quad:
+def _grow(quad: Quad, left: float, right: float, top: float, bottom: float, corners: Array | int = 0) -> Quad:
+    """All in heights. `corners` is a further [4, 2] move for each corner, which is less in a box that is not long."""
     along, down, length = _axes(quad)
-    kept = min(1, 0.7 * length / max(-left - right, 1e-6)), min(1, 0.6 / max(-top - bottom, 1e-6))
-    return quad + np.where(_LEFT, -left, right) * kept[0] * along + np.where(_TOP, -top, bottom) * kept[1] * down
+    x, y = min(1, 0.7 * length / max(-left - right, 1e-6)), min(1, 0.6 / max(-top - bottom, 1e-6))
+    moves = np.array([[-left * x, -top * y], [right * x, -top * y], [right * x, bottom * y], [-left * x, bottom * y]])
+    return np.asarray(quad + (moves + corners * min(length, 1)) @ np.array([along, down]), np.float32)
 
 
-def jitter(rng: random.Random, quad: Quad, ends: float, sides: float, corners: float) -> Quad:
+def jitter(rng: random.Random, quad: Quad, ends: float, sides: float, corners: float, margin: float = 0) -> Quad:
     """Gaussian noise on each edge and each corner, in heights."""
-    along, down, length = _axes(quad)
-    quad = _grow(quad, rng.gauss(0, ends), rng.gauss(0, ends), rng.gauss(0, sides), rng.gauss(0, sides))
-    noise = np.array([rng.gauss(0, corners * min(length, 1)) for _ in range(8)]).reshape(4, 2)
-    return np.asarray(quad + noise @ [along, down], np.float32)
+    left, right, top, bottom = (rng.gauss(margin, spread) for spread in (ends, ends, sides, sides))
+    return _grow(
+        quad, left, right, top, bottom, np.array([(rng.gauss(0, corners), rng.gauss(0, corners)) for _ in range(4)])
+    )
+
+
+def nearly_right(rng: random.Random, quad: Quad) -> Quad:
+    """As the agent or a person leaves a box: from tight on the ink to as high as its line."""
+    kind, looseness = rng.random(), rng.choice((0.4, 0.7, 1, 1.5))
+    if kind < 0.08:
+        return jitter(rng, quad, 0.02, 0.02, 0.01, margin=-0.09)
+    if kind < 0.18:
+        quad = _grow(quad, rng.uniform(0, 0.12), rng.uniform(0, 0.12), rng.uniform(0, 0.3), rng.uniform(0, 0.3))
+    return jitter(rng, quad, 0.055 * looseness, 0.06 * looseness, 0.035 * looseness, margin=0.01)
 
 
 def _as_detected(rng: random.Random, quad: Quad, end_words: tuple[float, float]) -> Quad:
@@ -58,9 +71,14 @@ def _as_detected(rng: random.Random, quad: Quad, end_words: tuple[float, float])
 def mistaken(rng: random.Random, quad: Quad, text: str) -> Quad:
     """An input box for the agent: nearly right, jittered, or as a detector would draw it."""
     kind = rng.random()
-    if kind < 0.12:
-        return jitter(rng, quad, 0.07, 0.06, 0.025)
-    if kind < 0.45:
+    if kind < 0.14:
+        return nearly_right(rng, quad)
+    if kind < 0.22:  # an OCR engine's: on the ink, and perhaps without a mark at one end
+        clipped = [
+            -rng.uniform(0.25, 0.8) if not c.isalnum() and rng.random() < 0.5 else -0.1 for c in (text[0], text[-1])
+        ]
+        return jitter(rng, _grow(quad, clipped[0], clipped[1], -0.1, -0.1), 0.04, 0.05, 0.005)
+    if kind < 0.5:
         size = rng.uniform(0.6, 1.35)
         return jitter(rng, quad, 0.3 * size, 0.15 * size, 0.07 * size)
     words, letter = text.split(), _axes(quad)[2] / len(text)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from boxadjuster.imaging.views import PIXELS_PER_HEIGHT, WINDOW
-from boxadjuster.models.agent_contract import BLOCK_STEPS, HISTORY, TOKEN
+from boxadjuster.models.agent_contract import HISTORY, TOKEN
 from boxadjuster.models.repository import Card
 from boxadjuster.models.repository import Tensor as Spec
 from boxadjuster.training.networks.layers import Transformer, convolution, resample, standardise, stem
@@ -20,6 +20,7 @@ from boxadjuster.training.networks.layers import Transformer, convolution, resam
 MOVES = 32  # in each branch
 _REACH = (2.0, 0.8, 0.7, 0.7)  # the longest move of each branch, in heights
 _FOREGROUND = (32, 64)
+SURROUNDINGS = (80, 192)  # in training: the pixels around an end, from which the windows of later steps are cut
 _COLUMN = 96
 CARD = Card(
     name="boxdqn",
@@ -32,9 +33,9 @@ CARD = Card(
         "history": Spec(type="FP32", dims=[HISTORY - 1, 2, TOKEN]),
     },
     outputs={
-        "path": Spec(type="FP32", dims=[BLOCK_STEPS, 2, 2, 2]),
+        "path": Spec(type="FP32", dims=[1, 2, 2, 2]),
         "value": Spec(type="FP32", dims=[1]),
-        "traits": Spec(type="FP32", dims=[BLOCK_STEPS, 3]),
+        "traits": Spec(type="FP32", dims=[1, 3]),
         "next_history": Spec(type="FP32", dims=[HISTORY - 1, 2, TOKEN]),
     },
 )
@@ -43,7 +44,7 @@ CARD = Card(
 class Decision(NamedTuple):
     preferences: Tensor  # [batch, end, branch, MOVES]: advantages, up to a scale and a shift
     value: Tensor  # [batch]: the gain that moving on is expected to bring
-    traits: Tensor  # [batch, 3] logits: on text, upside down, and the overlap that this move will reach
+    opinions: Tensor  # [batch, 3] logits: on text, upside down, and the overlap that this move will reach
     history: Tensor  # [batch, HISTORY - 1, end, TOKEN]: fused observations, the newest first
 
 
@@ -51,6 +52,7 @@ class BoxDQN(nn.Module):
     moves: Tensor
     lattice: Tensor
     nearness: Tensor
+    to_unit: Tensor
 
     def __init__(self) -> None:
         super().__init__()
@@ -84,35 +86,21 @@ class BoxDQN(nn.Module):
 
         index = torch.arange(MOVES)
         moves = torch.tensor(_REACH)[:, None] * ((index + 0.5) * 2 / MOVES - 1)
-        rows, columns = ((torch.arange(n) + 0.5 - n / 2) / PIXELS_PER_HEIGHT for n in _FOREGROUND)
-        lattice = torch.stack([*torch.meshgrid(columns, rows, indexing="xy"), torch.ones(_FOREGROUND)], -1)
+        rows, columns = ((torch.arange(n) + 0.5 - n / 2) / PIXELS_PER_HEIGHT for n in WINDOW)
+        lattice = torch.stack([*torch.meshgrid(columns, rows, indexing="xy"), torch.ones(WINDOW)], -1)
         nearness = torch.exp(-(((index[:, None] - index) / 3.5) ** 4))
-        for name, constant in {"moves": moves, "lattice": lattice.reshape(-1, 3), "nearness": nearness}.items():
+        to_unit = 2 * PIXELS_PER_HEIGHT / torch.tensor(SURROUNDINGS[::-1])
+        constants = {"moves": moves, "lattice": lattice.reshape(-1, 3), "nearness": nearness, "to_unit": to_unit}
+        for name, constant in constants.items():
             self.register_buffer(name, constant, persistent=False)
 
-    def survey(self, windows: Tensor) -> tuple[Tensor, Tensor]:
-        """[batch, 2, 48, 128] backgrounds as [2 x batch, 1, 48, 128] pixels and [batch, 2, TOKEN] features."""
-        pixels = windows.float().reshape(-1, 1, *WINDOW)
-        return pixels, self.background(standardise(functional.avg_pool2d(pixels, 2))).reshape(-1, 2, TOKEN)
-
-    def decide(
-        self,
-        survey: tuple[Tensor, Tensor],
-        ends: Tensor,
-        origin: Tensor,
-        length: Tensor,
-        history: Tensor,
-        first: bool = False,
-    ) -> Decision:
-        """One look. `ends` and `origin` (the input box) are [batch, end, corner, xy]; `length` is [batch, end].
-
-        At a block's `first` look the foreground is the middle of the window, which needs no sampling.
-        """
-        pixels, background = survey
+    def look(self, windows: Tensor, origin: Tensor, length: Tensor, history: Tensor) -> Decision:
+        """`origin`, the input box, is [batch, end, corner, xy] in the frames of `windows`; `length` is [batch, end]."""
+        pixels, ends = windows.float().reshape(-1, 1, *WINDOW), at_rest(origin)
+        background = self.background(standardise(functional.avg_pool2d(pixels, 2))).reshape(-1, 2, TOKEN)
         top, left = ((outer - inner) // 2 for outer, inner in zip(WINDOW, _FOREGROUND, strict=True))
-        view = pixels[:, :, top:-top, left:-left] if first else self._sample(pixels, ends)
-        columns = self.foreground(standardise(view))
-        span = (length - ends[..., 0].mean(2).sum(1, keepdim=True)).clamp(0.1, 30)[..., None]
+        columns = self.foreground(standardise(pixels[:, :, top:-top, left:-left]))
+        span = length.clamp(0.1, 30)[..., None]
         place = [(ends - origin).flatten(2).clamp(-4, 4), ends.flatten(2), torch.log(span), 1 / (span + 0.5)]
         foreground = self.summary(columns).reshape(-1, 2, TOKEN) + self.coordinates(torch.cat(place, -1))
         fused = self.fusion(torch.cat([foreground, background], 1))
@@ -126,11 +114,13 @@ class BoxDQN(nn.Module):
         verdict = self.judge(state.flatten(1)).float()
         return Decision(preferences.float(), verdict[:, 0] * 0.2, verdict[:, 1:], observations[:, :-1])
 
-    def _sample(self, pixels: Tensor, ends: Tensor) -> Tensor:
-        with torch.autocast(pixels.device.type, enabled=False):
-            to_unit = torch.tensor([2 * PIXELS_PER_HEIGHT / n for n in WINDOW[::-1]], device=pixels.device)
-            grid = self.lattice @ (_axes(ends).reshape(-1, 3, 2) * to_unit)
-            return resample(pixels, grid.reshape(-1, *_FOREGROUND, 2))
+    def decide(self, surroundings: Tensor, ends: Tensor, length: Tensor, history: Tensor) -> Decision:
+        """For training: a look from `ends`, which are in the frames of the input box, like all else here."""
+        with torch.autocast(ends.device.type, enabled=False):
+            grid = self.lattice @ (_axes(ends).reshape(-1, 3, 2) * self.to_unit)
+            windows = resample(surroundings.reshape(-1, 1, *SURROUNDINGS), grid.reshape(-1, *WINDOW, 2))
+            span = (length - ends[..., 0].mean(2).sum(1, keepdim=True)) / _axes(ends)[..., 1, 1]
+        return self.look(windows, _seen_from(ends, at_rest(ends)), span, history)
 
     def greedy(self, preferences: Tensor) -> Tensor:
         """The best move of each branch, in heights. Its neighbours weigh in, which gives moves between the steps."""
@@ -140,20 +130,20 @@ class BoxDQN(nn.Module):
             return (weights * self.moves).sum(-1) / weights.sum(-1)
 
     def forward(self, windows: Tensor, origin: Tensor, length: Tensor, history: Tensor) -> tuple[Tensor, ...]:
-        """A block of steps: the ends after each, the last step's value, each step's traits, and the history."""
-        survey, ends = self.survey(windows), at_rest(origin)
-        path, traits = [], []
-        for step in range(BLOCK_STEPS):
-            decision = self.decide(survey, ends, origin, length, history, first=step == 0)
-            ends, history = act(ends, self.greedy(decision.preferences)), decision.history
-            path.append(ends)
-            traits.append(decision.traits)
-        return torch.stack(path, 1), decision.value[:, None], torch.stack(traits, 1), history
+        """One step, as a path of that length: the ends after it, its value, the agent's opinions, and the history."""
+        decision = self.look(windows, origin, length, history)
+        ends = act(at_rest(origin), self.greedy(decision.preferences))
+        return ends[:, None], decision.value[:, None], decision.opinions[:, None], decision.history
 
 
 def at_rest(like: Tensor) -> Tensor:
     """Where a box's corners are in its own frames."""
-    return torch.zeros_like(like) + torch.tensor([[0, -0.5], [0, 0.5]], device=like.device)
+    y = torch.arange(2, device=like.device) - 0.5
+    return torch.zeros_like(like) + torch.stack([0 * y, y], 1)
+
+
+def no_history(like: Tensor) -> Tensor:
+    return like.new_zeros(len(like), HISTORY - 1, 2, TOKEN)
 
 
 def _axes(ends: Tensor) -> Tensor:
@@ -173,12 +163,17 @@ def act(ends: Tensor, action: Tensor) -> Tensor:
     return x[..., None] * axes[..., :1, :] + y[..., None] * axes[..., 1:2, :] + axes[..., 2:, :]
 
 
+def _seen_from(ends: Tensor, other: Tensor) -> Tensor:
+    """The corners of `other` in the frames that `ends` have as they now stand."""
+    axes = _axes(ends)
+    offset, height = other - axes[..., 2:, :], axes[..., 1:2, 1]
+    y = offset[..., 1] / height
+    return torch.stack([(offset[..., 0] - y * axes[..., 1:2, 0]) / height, y], -1)
+
+
 def action_towards(ends: Tensor, goal: Tensor) -> Tensor:
     """The inverse of `act`."""
-    axes = _axes(ends)
-    offset, height = goal - axes[..., 2:, :], axes[..., 1:2, 1]
-    y = offset[..., 1] / height
-    x = (offset[..., 0] - y * axes[..., 1:2, 0]) / height
+    x, y = _seen_from(ends, goal).unbind(-1)
     return torch.stack([x.mean(-1), x[..., 0] - x[..., 1], y[..., 0] + 0.5, y[..., 1] - 0.5], -1)
 
 
@@ -189,6 +184,7 @@ def overlap(ends: Tensor, goal: Tensor, length: Tensor) -> Tensor:
         width = (length.mean(1) - box[..., 0].mean(2).sum(1)).clamp(min=1e-3)
         return width * (box[:, :, 1, 1] - box[:, :, 0, 1]).mean(1).clamp(min=1e-3)
 
-    inward = torch.tensor([[1, 1], [1, -1]], device=ends.device)
-    shared = area(torch.maximum(ends * inward, goal * inward) * inward)
+    inner = torch.maximum(ends, goal)
+    inner[..., 1, 1] = torch.minimum(ends, goal)[..., 1, 1]
+    shared = area(inner)
     return (shared / (area(ends) + area(goal) - shared)).clamp(0, 1)

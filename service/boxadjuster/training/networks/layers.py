@@ -13,6 +13,19 @@ def convolution(inputs: int, outputs: int, stride: Pair = 1, kernel: Pair = 3, p
     )
 
 
+class Residual(nn.Module):
+    """Two convolutions around a skip."""
+
+    def __init__(self, width: int, kernel: tuple[int, int] = (3, 3)) -> None:
+        super().__init__()
+        padding = kernel[0] // 2, kernel[1] // 2
+        self.body = nn.Sequential(*(convolution(width, width, 1, kernel, padding) for _ in range(2)))
+
+    def forward(self, features: Tensor) -> Tensor:
+        added: Tensor = features + self.body(features)
+        return added
+
+
 def stem(outputs: int) -> nn.Sequential:
     """Halves a grey image. It has no batch norm, which at this resolution costs more than the convolution."""
     return nn.Sequential(nn.Conv2d(1, outputs, 4, 2, 1), nn.ReLU(inplace=True))

@@ -6,48 +6,59 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from torch import Tensor
 from torch.nn import functional
 
 from boxadjuster.imaging import views
 from boxadjuster.imaging.arrays import Image, Quad
-from boxadjuster.models import alphabet
+from boxadjuster.imaging.geometry import turned
+from boxadjuster.models.alphabet import Encoder
 from boxadjuster.training.data.examples import Example
-from boxadjuster.training.data.mistakes import jitter
+from boxadjuster.training.data.mistakes import nearly_right
+from boxadjuster.training.feed import Batch, batch_scale, feed
 from boxadjuster.training.networks.crnn import CRNN, HEIGHT, STRIDE
-from boxadjuster.training.run import mixed_precision
+from boxadjuster.training.run import Step, mixed_precision
 
 _BATCH_PIXELS = 12_288  # of width
+_UPSIDE_DOWN = 0.02  # these are to read as nothing, which tells the loop which way up a box is
 
 
 def can_learn(quad: Quad, text: str) -> bool:
     """Whether the box's crop has a frame for each character, and is not too long to batch."""
-    return STRIDE * len(text) <= views.reading_width(quad, HEIGHT) <= 16 * HEIGHT
+    return _fits(views.reading_width(quad, HEIGHT), text)
 
 
-def _batches(rng: random.Random, examples: Iterator[Example]) -> Iterator[list[tuple[Image, str]]]:
-    waiting = defaultdict[int, list[tuple[Image, str]]](list)
+def _fits(width: int, text: str) -> bool:
+    return STRIDE * len(text) <= width <= 16 * HEIGHT
+
+
+def _batches(rng: random.Random, examples: Iterator[Example], encode: Encoder, pixels: int) -> Iterator[Batch]:
+    """Illegible text is learnt too, so that the recognizer expects letters there, and none in clutter."""
+    waiting = defaultdict[int, list[tuple[Image, list[int]]]](list)
     for image, quad, text, legible in examples:
-        looseness = rng.choice((0.5, 1, 1, 1.6))
-        quad = jitter(rng, quad, 0.06 * looseness, 0.06 * looseness, 0.035 * looseness)
-        if legible and can_learn(quad, text):
-            width = views.reading_width(quad, HEIGHT)
-            waiting[width].append((views.crop(image, quad, HEIGHT, width), text))
-            if len(waiting[width]) * width >= _BATCH_PIXELS:
-                yield waiting.pop(width)
+        if not legible and not text.isascii():  # or any blur would read as another script
+            continue
+        quad = nearly_right(rng, quad)
+        if len(text) > 3 and rng.random() < _UPSIDE_DOWN:
+            quad, text = turned(quad, 2), ""
+        if _fits(width := views.reading_width(quad, HEIGHT), text):
+            waiting[width].append((views.crop(image, quad, HEIGHT, width), encode(text)))
+            if len(waiting[width]) * width >= pixels:
+                crops, texts = zip(*waiting.pop(width), strict=True)
+                letters = np.array([letter for text in texts for letter in text], np.int64)
+                yield np.stack(crops), letters, np.array([len(text) for text in texts])
 
 
-def ctc_losses(
-    model: CRNN, rng: random.Random, examples: Iterator[Example]
-) -> Iterator[tuple[Tensor, dict[str, float]]]:
+def ctc_losses(model: CRNN, rng: random.Random, examples: Iterator[Example]) -> Iterator[Step]:
     device = next(model.train().parameters()).device
-    for batch in _batches(rng, examples):
-        crops, texts = zip(*batch, strict=True)
+    scale = batch_scale(device)
+    for crops, letters, sizes in feed(
+        _batches(rng, examples, Encoder(model.card.charset), scale * _BATCH_PIXELS), rng, device
+    ):
+        lengths = sizes.cpu()
         with mixed_precision(device):
-            logits = model.logits(torch.from_numpy(np.stack(crops)).to(device))
-        letters = torch.tensor(alphabet.encode("".join(texts)), dtype=torch.long, device=device)
-        frames, sizes = torch.full((len(texts),), len(logits)), torch.tensor([len(text) for text in texts])
+            logits = model.logits(crops)
+        frames = torch.full_like(lengths, len(logits))
         losses = functional.ctc_loss(
-            logits.log_softmax(-1), letters, frames, sizes, reduction="none", zero_infinity=True
+            logits.log_softmax(-1), letters, frames, lengths, reduction="none", zero_infinity=True
         )
-        yield losses.sum() / 400, {"sure": (losses < 0.69).float().mean().item()}
+        yield losses.sum() / (400 * scale), {"sure": (losses < 0.69).float().mean()}

@@ -7,53 +7,46 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from boxadjuster.models.agent_contract import BLOCK_STEPS, MAX_BLOCKS, STEP_COST
-from boxadjuster.training.data.episodes import Block, Episode, advance, observe
+from boxadjuster.training.data.episodes import Episodes, begin
 from boxadjuster.training.data.examples import Example
-from boxadjuster.training.networks.boxdqn import BoxDQN, Decision, act, action_towards, at_rest, overlap
-from boxadjuster.training.run import mixed_precision
+from boxadjuster.training.feed import batch_scale, feed
+from boxadjuster.training.networks.boxdqn import BoxDQN, Decision, act, action_towards, at_rest, no_history, overlap
+from boxadjuster.training.run import Step, mixed_precision
 
-_BATCH = 64
+_BATCH = 48
+_LOOKS = (1, 0.6, 0.3)  # the weight of each
 
 
-def dense_losses(
-    model: BoxDQN, rng: random.Random, examples: Iterator[Example]
-) -> Iterator[tuple[Tensor, dict[str, float]]]:
+def dense_losses(model: BoxDQN, rng: random.Random, examples: Iterator[Example]) -> Iterator[Step]:
     """Follows the agent's own moves, so that it learns in the states that it will meet."""
     device = next(model.train().parameters()).device
-    episodes: list[Episode] = []
-    while True:
-        episodes += [Episode.begin(rng, next(examples)) for _ in range(_BATCH - len(episodes))]
-        block, frames = observe(episodes, device)
-        labels = torch.tensor([(bool(e.example.text), e.upside_down) for e in episodes], device=device).float()
-        ends, history, loss = at_rest(block.origin), block.history, torch.zeros((), device=device)
-        with mixed_precision(device):
-            survey = model.survey(block.windows)
-        for step in range(BLOCK_STEPS):
+    size = _BATCH * batch_scale(device)
+    for parts in feed(iter(lambda: begin(rng, [next(examples) for _ in range(size)])[0], None), rng, device):
+        episodes = Episodes(*parts)
+        on_text, ends, history = episodes.labels[:, 0], at_rest(episodes.goal), no_history(episodes.goal)
+        reached, loss, figures = overlap(ends, episodes.goal, episodes.length), torch.zeros((), device=device), {}
+        for look, weight in enumerate(_LOOKS):
             with mixed_precision(device):
-                decision = model.decide(survey, ends, block.origin, block.length, history, first=step == 0)
+                decision = model.decide(episodes.surroundings, ends, episodes.length, history)
             moved = act(ends, model.greedy(decision.preferences.detach()))
-            gain = overlap(moved, block.goal, block.length) - overlap(ends, block.goal, block.length)
-            value = 20 * functional.mse_loss(decision.value, gain * labels[:, 0])
-            loss = loss + (value + dense_loss(model, decision, block, ends, labels)) / BLOCK_STEPS
+            before, reached = reached, overlap(moved, episodes.goal, episodes.length)
+            value = 20 * functional.mse_loss(decision.value, (reached - before) * on_text)
+            loss = loss + weight / sum(_LOOKS) * (value + dense_loss(model, decision, episodes, ends, moved))
+            figures[f"overlap {look + 1}"] = (reached * on_text).sum() / on_text.sum().clamp(min=1)
             ends, history = moved, decision.history
-        reached = overlap(ends, block.goal, block.length)
-        yield loss, {"overlap": ((reached * labels[:, 0]).sum() / labels[:, 0].sum().clamp(min=1)).item()}
-
-        advance(episodes, frames, ends, history)
-        going_on = ((decision.value > STEP_COST) & (reached > 0.15) & (labels[:, 0] > 0)).tolist()
-        episodes = [e for e, go in zip(episodes, going_on, strict=True) if go and e.blocks < MAX_BLOCKS][: _BATCH // 6]
+        yield loss, figures
 
 
-def dense_loss(model: BoxDQN, decision: Decision, block: Block, ends: Tensor, labels: Tensor) -> Tensor:
-    """`labels` is [batch, 2]: on text, and upside down. A move's reward is minus its squared miss."""
-    on_text = labels[:, 0]
-    best = torch.clamp(action_towards(ends, block.goal), model.moves[:, 0], model.moves[:, -1])
+def dense_loss(model: BoxDQN, decision: Decision, episodes: Episodes, ends: Tensor, moved: Tensor) -> Tensor:
+    """A move's reward is minus its squared miss. `moved` is where the best move leads."""
+    on_text = episodes.labels[:, 0]
+    best = torch.clamp(action_towards(ends, episodes.goal), model.moves[:, 0], model.moves[:, -1])
     rewards = -(((model.moves - best[..., None]) / (model.moves[:, 1:2] - model.moves[:, :1])) ** 2)
-    misses = -(rewards.softmax(-1) * decision.preferences.log_softmax(-1)).sum(-1)
-    policy = misses.mean(1) @ torch.tensor([1, 0.3, 0.6, 0.6], device=ends.device)
+    along, slant, top, bottom = -(rewards.softmax(-1) * decision.preferences.log_softmax(-1)).sum(-1).mean(1).T
+    policy = along + 0.3 * slant + 0.6 * (top + bottom)
 
-    after = overlap(act(ends, model.greedy(decision.preferences.detach())), block.goal, block.length)
-    targets = torch.cat([labels, after[:, None]], 1)
-    traits = functional.binary_cross_entropy_with_logits(decision.traits, targets, reduction="none")
-    return (on_text * (policy + 0.5 * traits[:, 1] + 2 * traits[:, 2]) + traits[:, 0]).mean()
+    targets = torch.cat([episodes.labels, overlap(moved, episodes.goal, episodes.length)[:, None]], 1)
+    is_text, upside_down, fit = functional.binary_cross_entropy_with_logits(
+        decision.opinions, targets, reduction="none"
+    ).T
+    return torch.mean(on_text * (policy + 0.5 * upside_down + 2 * fit) + 2 * is_text)

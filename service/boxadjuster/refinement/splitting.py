@@ -1,0 +1,140 @@
+"""Splits a box over several words, or over two lines."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from difflib import SequenceMatcher
+from itertools import islice, pairwise
+from typing import Literal, TypeAlias
+
+import cv2
+import numpy as np
+
+from boxadjuster.imaging.arrays import Quad
+from boxadjuster.imaging.geometry import end_moves, is_sound, part, share_of_crop, shared_area, size, turned
+from boxadjuster.models.alphabet import FOLD, FOREIGN
+from boxadjuster.models.recognizer import Reading
+from boxadjuster.refinement.state import BoxState, Candidate, Claim
+from boxadjuster.refinement.toolkit import Toolkit
+
+Move: TypeAlias = Callable[[list[BoxState]], list[BoxState]]
+_LEFT_BEHIND = 0.7  # of a line's height: room for another
+_A_LINE = 0.7  # of evidence
+_SURE_MARK = 0.9
+
+
+def remade(
+    box: BoxState, quad: Quad, claim: Claim, how: Literal["split", "joined"], cut_at_spaces: float = 1
+) -> BoxState:
+    before, candidates = box.before or box.origin.reading, (Candidate(quad),)
+    return replace(
+        box, claim=claim, candidates=candidates, chosen=0, made_by=how, before=before, cut_at_spaces=cut_at_spaces
+    )
+
+
+def cover_both_lines(boxes: list[BoxState], move: Move, may_split: bool) -> list[BoxState]:
+    """A box over two lines shrinks to one of them. The other then gets a box too, or else the move is taken back."""
+    probes = {box: [remade(box, band, box.claim, "split") for band in _bands_left(box)] for box in boxes if box.chosen}
+    moved = iter(move([probe for group in probes.values() for probe in group]))
+    results = []
+    for box in boxes:
+        others = [line for line in islice(moved, len(probes.get(box, ()))) if _is_another_line(box, line)]
+        if not others:
+            results.append(box)
+        elif not may_split or box.claim.trusted:
+            results.append(replace(box, candidates=box.candidates[:1], chosen=0, cut_at_spaces=0))
+        else:
+            down = box.best.quad[3] - box.best.quad[0]
+            lines = sorted(
+                [replace(box, made_by="split"), *others], key=lambda line: float(line.best.quad.sum(0) @ down)
+            )
+            shares = _shares(box.claim, [line.best.reading.text for line in lines])
+            results += [replace(line, claim=claim) for line, claim in zip(lines, shares, strict=True)]
+    return results
+
+
+def _bands_left(box: BoxState) -> list[Quad]:
+    """The parts of the input above and below the chosen box, where they are high enough for a line."""
+    height, given = size(box.best.quad)[1], size(box.origin.quad)[1]
+    if given < (1 + _LEFT_BEHIND) * height:
+        return []
+    column = turned(box.origin.quad, 1)
+    above, below = (-move * size(column)[1] / given for move in end_moves(column, turned(box.best.quad, 1)))
+    spans = [
+        span for share, span in ((above, (0, above)), (below, (1 - below, 1))) if share * given > _LEFT_BEHIND * height
+    ]
+    return [band for span in spans if is_sound(band := turned(part(column, *span), -1)) and box.rectified.allows(band)]
+
+
+def _is_another_line(box: BoxState, line: BoxState) -> bool:
+    quad, area = line.best.quad, cv2.contourArea(line.best.quad)
+    apart = shared_area(quad, box.best.quad) < 0.35 * area
+    return line.best.reading.evidence > _A_LINE and apart and shared_area(quad, box.origin.quad) > 0.7 * area
+
+
+def split_words(kit: Toolkit, boxes: list[BoxState], move: Move) -> list[BoxState]:
+    groups = [_pieces(kit, box) if " " in box.best.reading.text else [] for box in boxes]
+    moved = map(_held_back, move([piece for group in groups for piece in group]))
+    return [
+        piece for box, group in zip(boxes, groups, strict=True) for piece in list(islice(moved, len(group))) or [box]
+    ]
+
+
+def _words(reading: Reading, least: float) -> list[re.Match[str]]:
+    """Split at the spaces with at least this confidence. A run of one-letter words is one word, set wide apart."""
+    text = "".join("_" if c == " " and p < least else c for c, p in zip(reading.text, reading.confidences, strict=True))
+    words = re.finditer(r"\w(?: \w(?!\S)){2,}|\S+", text)
+    return [
+        w
+        for w in words
+        if re.search(rf"[^\W_]|{FOREIGN}", w[0]) or min(reading.confidences[w.start() : w.end()]) > _SURE_MARK
+    ]
+
+
+def _pieces(kit: Toolkit, box: BoxState) -> list[BoxState]:
+    """A text that the recognizer cannot spell may run from right to left, so it cannot be shared out."""
+    (whole, reading), texts = box.best, box.claim.texts
+    unspellable = not all(kit.recognizer.can_spell(re.sub(r"[\W_]", "", text)) for text in texts)
+    if box.claim.trusted or unspellable or reading.confidence() < kit.tuning.split_from:
+        return []
+    given_as_one = bool(texts) and all(len(text.split()) == 1 for text in texts)
+    words, at = _words(reading, kit.tuning.split_given_from if given_as_one else 0.5), reading.positions
+    if len(words) < 2 or reading.text.count(FOREIGN) >= len(words):
+        return []
+    spaces = [(a.end(), b.start() - 1) for a, b in pairwise(words)]  # those around what lies between words
+    starts, stops = [0, *(at[start] for _, start in spaces)], [*(at[stop] for stop, _ in spaces), 1]
+    quads = [part(whole, *(share_of_crop(whole, x) for x in span)) for span in zip(starts, stops, strict=True)]
+    if not is_sound(np.array(quads)).all() or not all(map(box.rectified.allows, quads)):
+        return []
+    sure = [1, *(reading.confidences[space] * (0.8 if given_as_one else 1) for space, _ in spaces), 1]
+    claims = _shares(box.claim, [word[0] for word in words])
+    return [
+        remade(box, quad, claim, "split", min(ends))
+        for quad, claim, ends in zip(quads, claims, pairwise(sure), strict=True)
+    ]
+
+
+def _shares(claim: Claim, readings: list[str]) -> list[Claim]:
+    """The claim for each part of a box that read so: each given text is cut where it lines up with the cuts."""
+    shared = zip(*(_cut(text, readings) for text in claim.texts), strict=True) if claim.texts else [()] * len(readings)
+    return [claim._replace(texts=tuple(filter(None, texts))) for texts in shared]
+
+
+def _cut(text: str, readings: list[str]) -> list[str]:
+    if len(words := text.split()) == len(readings):
+        return words
+    looks = "".join(c.translate(FOLD)[0].lower()[0] for c in text)
+    matcher, places = SequenceMatcher(None, " ".join(readings).lower(), looks, autojunk=False), []
+    for _, start, stop, given_start, given_stop in matcher.get_opcodes():
+        places += [given_start + (i - start) * (given_stop - given_start) // (stop - start) for i in range(start, stop)]
+    cuts = [places[end - 1] for end in np.cumsum([len(reading) + 1 for reading in readings[:-1]])]
+    return [text[start:stop].strip() for start, stop in pairwise([0, *cuts, len(text)])]
+
+
+def _held_back(piece: BoxState) -> BoxState:
+    """A piece that grew back over its neighbour would be the merged box again."""
+    held = tuple(c for c in piece.candidates if max(end_moves(piece.origin.quad, c.quad)) < 0.5)
+    if len(held) == len(piece.candidates):
+        return piece
+    chosen = next((index for index, candidate in enumerate(held) if candidate is piece.best), len(held) - 1)
+    return replace(piece, candidates=held, chosen=chosen, path=(*piece.path[:-1], held[chosen].quad))
