@@ -163,7 +163,7 @@ def match_nearby(scorer: Any, truth: list[Any], rows: list[Any]) -> tuple[list[t
 def figures(halves: dict[str, dict[str, int]]) -> dict[str, float]:
     def f(*names: str) -> tuple[float, float]:
         n = sum((Counter(halves[name]) for name in names), Counter[str]())
-        detection = 200 * n["found"] / (n["legible"] + n["boxes"])
+        detection = 200 * n["found"] / max(n["legible"] + n["boxes"], 1)
         return detection * n["read"] / max(n["judged"], 1), detection
 
     return dict(zip(("end-to-end", "detection"), f(*HALVES), strict=True)) | {half: f(half)[0] for half in HALVES}

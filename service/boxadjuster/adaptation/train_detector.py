@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 from torch.nn import functional
 
 from boxadjuster.adaptation.detector import Detector, offsets
 from boxadjuster.adaptation.maps import to_maps
 from boxadjuster.imaging.arrays import Image, Quad
-from boxadjuster.training.run import mixed_precision
+from boxadjuster.training.run import Step, mixed_precision
 
 SIDE = 224
 _BATCH = 12
@@ -26,7 +25,7 @@ class Tile(NamedTuple):
     ignored: list[bool]
 
 
-def detector_losses(model: Detector, tiles: Iterator[Tile]) -> Iterator[tuple[Tensor, dict[str, float]]]:
+def detector_losses(model: Detector, tiles: Iterator[Tile]) -> Iterator[Step]:
     device = next(model.train().parameters()).device
     while True:
         batch = [(tile.image, *to_maps(tile.quads, tile.ignored, SIDE, SIDE)) for tile in islice(tiles, _BATCH)]
@@ -48,4 +47,4 @@ def detector_losses(model: Detector, tiles: Iterator[Tile]) -> Iterator[tuple[Te
         misses = (offsets(maps.corners[inside]) - true_offsets[inside]).abs().sum(2)
         corners = (misses * say[inside]).sum() / (4 * max(cells / 150, 4))
         parts = {"probability": probability, "dice": dice, "threshold": threshold, "corners": corners}
-        yield 4 * probability + dice + 3 * threshold + 2 * corners, {name: v.item() for name, v in parts.items()}
+        yield 4 * probability + dice + 3 * threshold + 2 * corners, {name: v.detach() for name, v in parts.items()}
