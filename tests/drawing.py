@@ -1,11 +1,11 @@
 """Pictures with text at known places, in the font that comes with Pillow."""
 
-import os
-import pytest
 import io
+import os
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image, ImageDraw, ImageFont
 from shapely import Polygon
 
@@ -37,9 +37,6 @@ def page_of(words):
     font = ImageFont.truetype(DEJAVU, 24)
     image, boxes = Image.new("L", (400, 50 * len(words) + 20), 235), []
     for row, word in enumerate(words):
-    """A column of words in any script that DejaVu has, and their boxes."""
-    if not DEJAVU.exists() and "BOXADJUSTER_TEST_STRICT" not in os.environ:
-        pytest.skip("needs the DejaVu fonts")
         ImageDraw.Draw(image).text((30, 20 + 50 * row), word, 30, font)
         left, top, right, bottom = ImageDraw.Draw(image).textbbox((30, 20 + 50 * row), word, font)
         boxes.append(rectangle(left - 2, top - 3, right + 2, bottom + 3))
