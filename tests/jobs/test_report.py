@@ -10,7 +10,7 @@ from boxadjuster import refine_dataset
 from boxadjuster.datasets.guard import Files, Guard
 from boxadjuster.jobs.log import Entry, Indexes, Logged, read_log
 from boxadjuster.jobs.report import page as report
-from boxadjuster.refinement.verdicts import decide
+from boxadjuster.refinement.verdicts import OFF_PATTERN, OTHER_UNIT, decide
 from boxadjuster_client import Box, Options, RefinedBox, Result
 from boxadjuster_client.store import Record
 from browsers import chromium
@@ -138,7 +138,11 @@ def test_the_sliders_decide_as_the_refiner_does(page, folders):
             given_text=chance.choice(texts[:-1]),
             reading=chance.choice(texts),
             text_mode=chance.choice(["hint", "hint", "check", "trusted"]),
-            outcome=chance.choice(["moved", "unchanged", "split", "joined", "passed"]),
+            outcome=chance.choice(["moved", "unchanged", "split", "joined", "found", "passed"]),
+            text=chance.choice(texts[:-1]),
+            reason=chance.choice(["", "", "", OTHER_UNIT]),
+            text_reason=chance.choice(["", "", "", OFF_PATTERN]),
+            contradicted=chance.random() < 0.1,
             foreign=chance.random() < 0.1,
             **{name: probability() for name in ("p_text", "p_box", "p_reading", "p_given")},
         )
@@ -151,7 +155,7 @@ def test_the_sliders_decide_as_the_refiner_does(page, folders):
         for name, value in limits.items():
             page.fill(f"#{name}-number", str(value))
         expected = decide(logged.model_copy(deep=True), Options(**limits)).boxes
-        shown = page.evaluate("boxes.map(box => [box.now.verdict, isReliable(box.now)])")
+        shown = page.evaluate("boxes.map(box => [box.now.verdict, box.now.reliable])")
         assert shown == [[box.verdict, box.verdict == "keep" and box.text_reliable] for box in expected]
         assert counts(page, "count")["keep"] == sum(box.verdict == "keep" for box in expected)
 

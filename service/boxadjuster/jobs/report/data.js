@@ -10,7 +10,7 @@ document.querySelectorAll("script.facts").forEach((script, block) => parsed(scri
   image.boxes = rows.map((values, number) => {
     const box = { image, number, now: null };
     run.columns.forEach((name, column) => { box[name] = values[column]; });
-    box.logged = box.now = { verdict: box.verdict, reliable: box.text_reliable };
+    box.logged = box.now = STATES[box.state];
     boxes.push(box);
     return box;
   });

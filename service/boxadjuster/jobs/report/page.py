@@ -14,14 +14,17 @@ from boxadjuster.datasets.guard import Files
 from boxadjuster.jobs.doubts import doubts, mean_p_label
 from boxadjuster.jobs.log import Logged, logged_name
 from boxadjuster.jobs.report.pictures import preview
-from boxadjuster_client import Box, RefinedBox, shapes
+from boxadjuster.refinement.verdicts import decide
+from boxadjuster_client import Box, RefinedBox, Result, shapes
 from boxadjuster_client.schemas import Thresholds
 from boxadjuster_client.store import Record
 
 EMBEDDED_BYTES = 32 * 2**20  # of pictures; more would keep the page from opening quickly
 _BLOCK = 200  # boxes
+_MILDEST = Thresholds(keep_above=0, drop_below=0, reliable_above=0)
+_HARSHEST = Thresholds.model_construct(keep_above=2, drop_below=2, reliable_above=2)  # which no probability reaches
 _COLUMNS = (
-    *("verdict", "outcome", "text", "given_text", "reading", "text_mode", "text_reliable", "foreign", "contradicted"),
+    *("outcome", "text", "given_text", "reading"),
     *("p_label", "p_box", "p_text", "p_reading", "p_given", "confidence", "confidence_before"),
 )
 
@@ -56,18 +59,26 @@ def _outline(box: Box | RefinedBox) -> list[float]:
     return _flat(shapes.outline(box.points, box.bezier)) if _flat(box.points) else []
 
 
+def _states(result: Result, thresholds: Thresholds | None = None) -> list[str]:
+    if thresholds:
+        result = decide(result.model_copy(update={"boxes": [box.model_copy() for box in result.boxes]}), thresholds)
+    return ["reliable" if box.verdict == "keep" and box.text_reliable else box.verdict for box in result.boxes]
+
+
 def _facts(logged: Logged) -> tuple[dict[str, Any], list[list[Any]]]:
     """What the page filters and counts by. A `fixed` box has a verdict that no threshold changes."""
     result, corrected = logged.record.result, logged.corrected
     image = {"name": logged.record.image, "corrected": corrected, "left_out": logged.left_out}
     image |= {"p_label": mean_p_label(result.boxes)} | result.model_dump(include={"width", "height", "quality"})
+    states = zip(*(_states(result, thresholds) for thresholds in (None, _MILDEST, _HARSHEST)), strict=True)
     return image, [
         [
             corrected or box.outcome in {"passed", "unusable"},
             bool(_flat(box.points)),
+            *state,
             *(getattr(box, name) for name in _COLUMNS),
         ]
-        for box in result.boxes
+        for box, state in zip(result.boxes, states, strict=True)
     ]
 
 
@@ -126,7 +137,7 @@ def report_writer(
         yield add
         flush()
         run = {
-            "columns": ["fixed", "writable", *_COLUMNS],
+            "columns": ["fixed", "writable", "state", "at_best", "at_worst", *_COLUMNS],
             "limits": thresholds.model_dump(include=set(Thresholds.model_fields)) | {"min_quality": min_quality},
             "only_reliable": only_reliable,
             "marks_ignored": marks_ignored,

@@ -2,7 +2,7 @@
 const SLIDERS = {
   keep_above: { field: "p_box", of: "boxes", effect: "Keep from" },
   drop_below: { field: "p_text", of: "boxes", effect: "Drop under" },
-  reliable_above: { field: "p_reading", of: "boxes", effect: "Text is reliable from" },
+  reliable_above: { field: "p_reading/p_given", read: pOfText, of: "boxes", effect: "Reliable from" },
   min_quality: { field: "quality", of: "images", effect: "Use images from" },
 };
 const BINS = 50, number = value => value.toLocaleString("en");
@@ -22,8 +22,8 @@ function showTotals() {
 function makeSliders(onChange) {
   const judged = boxes.filter(box => !box.fixed);
   for (const [name, slider] of Object.entries(SLIDERS)) {
-    const bins = Array(BINS).fill(0);
-    for (const item of slider.of === "images" ? images : judged) bins[Math.min(Math.floor(item[slider.field] * BINS + 1e-9), BINS - 1)]++;
+    const bins = Array(BINS).fill(0), read = slider.read ?? (item => item[slider.field]);
+    for (const item of slider.of === "images" ? images : judged) bins[Math.min(Math.floor(read(item) * BINS + 1e-9), BINS - 1)]++;
     const peak = Math.sqrt(Math.max(...bins, 1));  // on a linear scale, the sure ones would hide the rest
     slider.bars = bins.map((size, bin) => drawn("rect", { x: bin, y: 1 - Math.sqrt(size) / peak, width: 0.88, height: Math.sqrt(size) / peak },
       drawn("title", {}, `${(bin / BINS).toFixed(2)} to ${((bin + 1) / BINS).toFixed(2)}: ${number(size)} ${slider.of}`)));
@@ -46,8 +46,8 @@ function makeSliders(onChange) {
 function applyThresholds(limits) {
   const asRun = ["keep_above", "drop_below", "reliable_above"].every(name => limits[name] === run.limits[name]);
   for (const box of boxes) {
-    box.now = asRun || box.fixed ? box.logged : decide(box, limits);
-    if (run.only_reliable && box.now !== box.logged && box.now.verdict === "keep" && !box.now.reliable) box.now = { verdict: "ignore", reliable: false };
+    const now = asRun || box.fixed ? null : decide(box, limits);
+    box.now = run.only_reliable && now === STATES.keep ? STATES.ignore : now ?? box.logged;
   }
   for (const [name, { bars, mark, inputs }] of Object.entries(SLIDERS)) {
     bars.forEach((bar, bin) => bar.classList.toggle("under", (bin + 0.5) / BINS < limits[name]));

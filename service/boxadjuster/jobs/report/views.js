@@ -51,8 +51,7 @@ const NOT_WRITTEN = {
   ignore: "marked to ignore", drop: "left out", low: "left out with its image",
   unmarked: "left out, as the format cannot mark a box to ignore", unwritable: "left out, as it has no usable coordinates",
 };
-const isReliable = ({ verdict, reliable }) => verdict === "keep" && reliable;
-const isChanged = box => box.now.verdict !== box.verdict || isReliable(box.now) !== isReliable(box.logged);
+const isChanged = box => box.now !== box.logged;
 const verdictWords = now => now.verdict + (now.verdict !== "keep" ? "" : now.reliable ? ", reliable text" : ", doubtful text");
 const text = words => element("span", { className: "text" }, words);
 
@@ -64,15 +63,15 @@ function numbersOf(box) {
 
 function card(box) {
   const { doubts = [], reason, sources } = detailsOfBox(box), area = areaOf(box, 0.3);
-  const held = fate(box, box.verdict, run.limits.min_quality), place = { image: String(box.image.number), box: String(box.number) };
-  const done = box.verdict === "keep" ? reason : box.fixed ? "" : box.outcome;
+  const held = fate(box, box.logged.verdict, run.limits.min_quality), place = { image: String(box.image.number), box: String(box.number) };
+  const done = box.logged.verdict === "keep" ? reason : box.fixed ? "" : box.outcome;
   const confidence = box.fixed ? "" : `confidence ${sources.length ? box.confidence_before.toFixed(2) + " → " : ""}${box.confidence.toFixed(2)}`;
   return element("article", {},
     Object.assign(link(place, ...(sources.length ? [view(box.image, area, "input", ...inputOutlines(box))] : []),
       view(box.image, area, "result", resultOutline(box))), { title: "Open the image at this box" }),
     element("div", { className: "held" }, "Label file: ", held === "keep" ? text(box.text) : NOT_WRITTEN[held],
       ...(held !== "keep" && box.text && box.outcome !== "passed" ? ["; best guess ", text(box.text)] : [])),
-    element("div", {}, element("b", { className: box.verdict }, verdictWords(box.logged)),
+    element("div", {}, element("b", { className: box.logged.verdict }, verdictWords(box.logged)),
       element("span", { className: "why" }, doubts.length ? ": " + doubts.join("; ") : "")),
     isChanged(box) ? element("div", { className: "would" }, "With these thresholds: " + verdictWords(box.now)) : "",
     element("small", { className: "numbers" }, numbersOf(box)),
@@ -95,7 +94,7 @@ function imageCard(image) {
     link(place, image.name), element("small", {}, describe(image)));
 }
 
-const VERDICTS = { any: () => true, reliable: box => isReliable(box.now), unreliable: box => box.now.verdict === "keep" && !box.now.reliable, changed: isChanged };
+const VERDICTS = { any: () => true, reliable: box => box.now.reliable, unreliable: box => box.now === STATES.keep, changed: isChanged };
 const doubtRank = box => box.outcome === "passed" ? 2 : box.p_label;
 const RANKS = {
   boxes: { doubt: doubtRank, sure: box => -box.p_label, gain: box => box.confidence_before - box.confidence },
