@@ -133,12 +133,12 @@ def test_the_sliders_decide_as_the_refiner_does(page, folders):
     texts = ["", "EXIT", "EXIT", "exit", "E", "E\ufffdIT"]
     boxes = [
         RefinedBox(
-            sources=[0],
+            sources=[] if outcome == "found" else [0],
             points=MARKET,
             given_text=chance.choice(texts[:-1]),
             reading=chance.choice(texts),
             text_mode=chance.choice(["hint", "hint", "check", "trusted"]),
-            outcome=chance.choice(["moved", "unchanged", "split", "joined", "found", "passed"]),
+            outcome=outcome,
             text=chance.choice(texts[:-1]),
             reason=chance.choice(["", "", "", OTHER_UNIT]),
             text_reason=chance.choice(["", "", "", OFF_PATTERN]),
@@ -146,7 +146,7 @@ def test_the_sliders_decide_as_the_refiner_does(page, folders):
             foreign=chance.random() < 0.1,
             **{name: probability() for name in ("p_text", "p_box", "p_reading", "p_given")},
         )
-        for _ in range(1500)
+        for outcome in chance.choices(["moved", "unchanged", "split", "joined", "found", "passed"], k=1500)
     ]
     logged = decide(result_of(*boxes), Options())
     page.goto(report_on(folders[0], [logged]))

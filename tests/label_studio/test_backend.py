@@ -12,7 +12,7 @@ from boxadjuster.jobs.label_studio.prelabels import prelabel
 from boxadjuster.jobs.label_studio.project import parse_config
 from boxadjuster_client import RefinedBox
 from boxadjuster_client.formats.label_studio_regions import read_result
-from drawing import MARKET, ROUGH_MARKET, ROUGH_STATION, SIGN, SIGN_PNG, encoded, iou
+from drawing import MARKET, ROUGH_MARKET, ROUGH_STATION, SIGN, SIGN_PNG, STATION, encoded, iou
 from studios import BACKEND_KEY, LEGACY_TOKEN, connect, tasks_of
 
 pytestmark = pytest.mark.xdist_group("label-studio")
@@ -85,6 +85,13 @@ def test_imported_boxes_are_refined_once_and_no_empty_prediction_is_stored(retri
     (refined,) = retrieved["spotted"]
     check(refined, ["outline", "kind", "words"])
     assert retrieved["converted"] == [rectangle_entries()] and retrieved["blank"] == []
+
+
+def test_a_task_without_predictions_gets_found_text(retrieved):
+    (found,) = retrieved["bare"]
+    regions = {region.text: region.points for region in read_result(found, SIGN.size)}
+    assert regions.keys() == {"MARKET", "Station"}
+    assert iou(regions["MARKET"], MARKET) > 0.7 and iou(regions["Station"], STATION) > 0.7
 
 
 def test_a_persons_later_choice_of_pre_labels_stays(studio, project, backend):

@@ -14,7 +14,7 @@ def doubts(box: RefinedBox) -> list[str]:
     if box.given_text and box.reading and box.given_text != box.reading and not settled:
         causes.append(f"given “{box.given_text}”, read “{box.reading}”")
     if box.verdict == "keep" and not box.text_reliable:
-        causes.append(box.text_reason or "the text is not sure")
+        causes.append(box.text_reason or "the reading is not sure")
     if box.verdict == "keep" and box.text_mode != "trusted" and box.p_box < _SURE_BOX:
         causes.append("the box may not fit its text")
     return list(dict.fromkeys(causes))

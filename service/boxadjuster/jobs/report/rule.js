@@ -6,7 +6,7 @@ function decide(box, limits) {
   const best = STATES[box.at_best], worst = STATES[box.at_worst], fits = box.p_box >= limits.keep_above;
   if (worst.verdict === "keep") return worst;
   if (best.verdict === "keep" && fits) return pOfText(box) >= limits.reliable_above ? best : STATES.keep;
-  return box.p_text < limits.drop_below ? worst : STATES.ignore;
+  return box.outcome === "found" || box.p_text < limits.drop_below ? worst : STATES.ignore;
 }
 
 const STATES = {
