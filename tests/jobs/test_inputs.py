@@ -12,7 +12,7 @@ from boxadjuster.jobs import log
 from boxadjuster.jobs.log import read_log
 from boxadjuster_client.formats import LabelFile
 from drawing import EXAMPLES, row
-from outs import LOG, SIGNS, WORDS, contents, edit, lay_out, regions, rough, texts
+from outs import LOG, SIGNS, WORDS, contents, edit, lay_out, rough, texts
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def test_other_spotters_boxes_follow_as_hints_and_become_rows(run, tmp_path):
         [(None, None, "", None), (1, "hint", "", None)],
         [(None, None, "", None)] * 2 + [(2, "hint", "", 0.9)] * 2,
     ]
-    assert texts(out / "res_a.txt") == [*WORDS["a"]]
+    assert texts(out) == [*WORDS["a"], *WORDS["b"]]
 
 
 def test_another_spotter_that_does_not_fit_is_named(run, tmp_path):
@@ -49,7 +49,7 @@ def test_without_labels_words_are_sought_in_every_image(run, tmp_path):
     summary = run(images, None, out)
     assert sorted(contents(out)) == [LOG, "gt_a.txt", "gt_b.txt"] and "background" not in str(summary)
     assert {(r.options.find, r.options.unit, len(r.boxes)) for r in read_log(out / LOG)} == {(True, "word", 0)}
-    assert summary.counts["found"] == len(regions(out))
+    assert texts(out) == [*WORDS["a"], *WORDS["b"]] and summary.counts["found"] == 4
 
 
 def test_without_labels_two_images_of_one_name_are_not_mixed(run, tmp_path):
@@ -86,6 +86,7 @@ def test_our_own_files_keep_their_flags_when_read_again(run, doubtful, tmp_path,
     (record,) = read_log(again / LOG)
     doubted = [box.text for box in record.boxes if (box.text_mode, box.text_reliable) == ("check", False)]
     assert doubted == [box.text for box in kept(out) if not box.text_reliable]
+    assert sum(box.text_reliable for box in kept(again)) <= sum(box.text_reliable for box in kept(out))
 
 
 def test_a_row_that_a_person_changed_loses_its_flag(run, doubtful, tmp_path):

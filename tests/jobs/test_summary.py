@@ -10,7 +10,7 @@ from boxadjuster.jobs.log import Entry
 from boxadjuster.jobs.summary import Summary
 from boxadjuster_client.store import Record
 from drawing import MARKET, rectangle, row
-from outs import contents, edit, lay_out, regions, rough
+from outs import SIGNS, WORDS, contents, edit, lay_out, regions, rough
 
 
 @pytest.fixture
@@ -36,6 +36,15 @@ def test_the_counts_are_those_of_the_label_files(run, tmp_path, options):
     ]
     assert ("d.png" in summary.low_quality) == ("min_quality" in options)
     assert "will be learnt as background: --find" in str(summary)
+
+
+def test_trusted_texts_of_other_images_are_counted_and_explained(run, tmp_path):
+    images, labels, out = lay_out(tmp_path)
+    for name, other in zip("abc", "bca", strict=True):
+        (labels / f"res_{name}.txt").write_text("".join(map(row, SIGNS[name][1].values(), WORDS[other])))
+    summary = run(images, labels, out, text="trusted")
+    assert summary.counts["trusted contradicted"] == 6 - summary.counts["reliable"] > 3
+    assert "The texts do not match the images" in str(summary)
 
 
 def test_a_text_that_the_format_cannot_hold_is_counted_as_ignored(run, tmp_path):
@@ -65,7 +74,7 @@ def record(*groups):
         for _ in range(count)
     ]
     result = Result(width=480, height=200, model_version="", quality=1, boxes=boxes)
-    return Record(key="", image="a.png", options=Options(), boxes=[Box(points=MARKET)], result=result)
+    return Record(key="", image="a.png", options=Options(unit="word"), boxes=[Box(points=MARKET)], result=result)
 
 
 def contradicted(*texts):
@@ -85,6 +94,7 @@ UNUSABLE = {"outcome": "unusable", "verdict": "ignore", "reason": "it has no are
         (contradicted("one", "two"), "2 of 2 trusted ones are contradicted. The labels may be for other images"),
         ([(19, {"verdict": "drop"}), (1, GOOD)], "19 of 20 boxes are not on text"),
         ([(19, {"verdict": "ignore"}), (1, GOOD)], "Little of this data set is readable: 1 of 20"),
+        ([(19, {"verdict": "ignore", "outcome": "found"})], "Little of this data set is readable: 0 of 19"),
         ([(19, {"verdict": "ignore", "foreign": True})], "another recognizer is needed"),
         ([(1, UNUSABLE), *contradicted("one"), (3, GOOD), (9, {"verdict": "ignore"}), (30, {"outcome": "passed"})], ""),
     ],

@@ -43,9 +43,10 @@ class Diagnosis:
     def add(self, record: Record) -> None:
         counts = self._counts
         for box in record.result.boxes:
-            if box.outcome in {"passed", "found"}:
+            found = box.outcome == "found"
+            if box.outcome == "passed" or (found and (box.verdict == "drop" or record.options.unit != "word")):
                 continue
-            counts["boxes"] += 1
+            counts["found" if found else "boxes"] += 1
             if box.outcome == "unusable":
                 self._reasons[box.reason] += 1
                 counts["unusable"] += box.verdict != "keep"
@@ -83,7 +84,7 @@ class Diagnosis:
                 f"{n['drop']:,} of {n['boxes']:,} boxes are not on text. The labels may be for other images, for"
                 " another size of them, or for their stored pixels (--pixels stored)."
             )
-        elif n["foreign"] > n["boxes"] / 50:
+        elif n["foreign"] > (n["boxes"] + n["found"]) / 50:
             found.append(
                 f"{n['foreign']:,} boxes are in a script that no installed recognizer reads,"
                 " so another recognizer is needed: run `boxadjuster models add pp-ocrv6`."
