@@ -8,6 +8,7 @@ from boxadjuster import Box, Options, RefinedBox, Result, refine_dataset
 from boxadjuster.jobs.diagnosis import Diagnosis
 from boxadjuster.jobs.log import Entry
 from boxadjuster.jobs.summary import Summary
+from boxadjuster.refinement.verdicts import OFF_PATTERN
 from boxadjuster_client.store import Record
 from drawing import MARKET, rectangle, row
 from outs import SIGNS, WORDS, contents, edit, lay_out, regions, rough
@@ -95,6 +96,7 @@ UNUSABLE = {"outcome": "unusable", "verdict": "ignore", "reason": "it has no are
         ([(19, {"verdict": "drop"}), (1, GOOD)], "19 of 20 boxes are not on text"),
         ([(19, {"verdict": "ignore"}), (1, GOOD)], "Little of this data set is readable: 1 of 20"),
         ([(19, {"verdict": "ignore", "outcome": "found"})], "Little of this data set is readable: 0 of 19"),
+        ([(19, {"text_reason": OFF_PATTERN}), (1, GOOD)], ""),
         ([(19, {"verdict": "ignore", "foreign": True})], "another recognizer is needed"),
         ([(1, UNUSABLE), *contradicted("one"), (3, GOOD), (9, {"verdict": "ignore"}), (30, {"outcome": "passed"})], ""),
     ],

@@ -2,11 +2,13 @@
 
 from collections import Counter
 
+from boxadjuster.refinement.verdicts import GIVEN_AS_UNRELIABLE, OFF_PATTERN
 from boxadjuster_client import InputError, Result
 from boxadjuster_client.store import Record
 
 _ENOUGH_BOXES = 10  # to speak of a data set
 _LITTLE_READABLE = 0.15
+_MANY_FOREIGN = 0.05  # on street photographs in English, 3 % of a spotter's boxes seem foreign
 
 
 def check_size(declared: tuple[int, int] | None, result: Result) -> None:
@@ -51,7 +53,8 @@ class Diagnosis:
                 self._reasons[box.reason] += 1
                 counts["unusable"] += box.verdict != "keep"
                 continue
-            counts[box.verdict] += 1
+            barred = box.verdict != "drop" and box.text_reason in {OFF_PATTERN, GIVEN_AS_UNRELIABLE}
+            counts["barred" if barred else box.verdict] += 1  # no recognizer could make its text reliable
             counts["reliable"] += box.text_reliable
             counts["foreign"] += box.foreign
             if box.text_mode == "trusted" and box.given_text:
@@ -84,7 +87,7 @@ class Diagnosis:
                 f"{n['drop']:,} of {n['boxes']:,} boxes are not on text. The labels may be for other images, for"
                 " another size of them, or for their stored pixels (--pixels stored)."
             )
-        elif n["foreign"] > (n["boxes"] + n["found"]) / 50:
+        elif n["foreign"] > (n["boxes"] + n["found"]) * _MANY_FOREIGN:
             found.append(
                 f"{n['foreign']:,} boxes are in a script that no installed recognizer reads,"
                 " so another recognizer is needed: run `boxadjuster models add pp-ocrv6`."
