@@ -173,8 +173,8 @@ def worst(arguments):
                 f"{max(memory):.0f} MB; {statuses}; {cpu_seconds(server) - spent:.2f} cores 2 s after the callers left",
                 flush=True,
             )
-        time.sleep(12)
-        print(f"15 s after the last: {megabytes(server):.0f} MB")
+        time.sleep(22)
+        print(f"25 s after the last: {megabytes(server):.0f} MB")
 
 
 def steady(arguments):

@@ -107,6 +107,7 @@ def test_a_pattern_gives_what_it_gives_in_process(service, refine):
 
 def test_with_find_the_boxes_may_be_empty_or_absent(service, refine):
     expected = refine(SIGN, [], find=True, unit="word").model_dump(mode="json")
+    assert [(box["text"], box["outcome"]) for box in expected["boxes"]] == [("MARKET", "found"), ("Station", "found")]
     options = {"options": '{"find": true, "unit": "word"}'}
     assert post(service, boxes="[]", **options).json() == expected
     assert httpx.post(service.url + "/v1/refine", files={"image": SIGN_PNG}, data=options).json() == expected

@@ -28,7 +28,7 @@ from boxadjuster_client import BoxAdjusterError, ServerError
 OpenLoop: TypeAlias = Callable[[], RefinementLoop]
 
 _GLANCE_SECONDS = 0.25  # most batches end sooner, so abandoning one of those costs no process
-_IDLE_SECONDS = 5
+_IDLE_SECONDS = 10
 _MOST_GROWTH = 256 * 2**20
 _MOST_IDLE_GROWTH = 32 * 2**20
 
@@ -80,7 +80,7 @@ class Processes:
         self._lock, self._closed = threading.RLock(), False
         self._tidying: threading.Timer | None = None
         self.cpu_seconds = 0.0
-        self._keep_spares()
+        self._keep_idle(spares)
 
     def run(self, job: Job, load: Load, urgent: bool, abandoned: Callable[[], bool]) -> list[Any]:
         for _ in range(2):  # the first worker may have been killed for no fault of this batch
@@ -113,8 +113,8 @@ class Processes:
         self._all.add(worker := _Worker(self._context, self._open_loop))
         return worker
 
-    def _keep_spares(self) -> None:
-        while not self._closed and len(self._idle) < self._spares:
+    def _keep_idle(self, count: int) -> None:
+        while not self._closed and len(self._idle) < count:
             self._idle.insert(0, self._new())
 
     def _take(self, urgent: bool) -> _Worker:
@@ -143,9 +143,10 @@ class Processes:
             rested = [worker for worker in self._idle if worker not in recent]
             kept = [worker for worker in rested if worker.growth < _MOST_IDLE_GROWTH]
             self._idle = kept[: max(self._spares - len(recent), 0)] + recent
-            self._keep_spares()
             if recent:
                 self._tidy_later()
+            else:  # under a steady load, new spares would only be ended again
+                self._keep_idle(self._spares)
             ended = [worker for worker in rested if worker not in self._idle]
         for worker in ended:
             worker.stop()
