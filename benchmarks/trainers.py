@@ -15,37 +15,37 @@ import subprocess
 import sys
 from pathlib import Path
 
-from PIL import ExifTags, Image, ImageDraw, ImageFilter, ImageFont
+from PIL import ExifTags, Image, ImageDraw, ImageFont
 
 ROOT = Path(__file__).parents[1]
 SYSTEMS, TOOLKITS = ("Tesseract", "RapidOCR"), ("PaddleOCR", "MMOCR", "docTR")
 WORDS = "Invoice Total Delivery Monday Station MARKET 1,250.00 No.7 9:30 £19.99 garçon Größe Bakery Harbour R&D 2041"
+UNREADABLE = "საქართველო გამარჯობა ბაზარი სადგური"
 PAGES = 8
 SHARPER = 3  # how many times denser edges must be in the targets than in the whole image
 
 
 def draw_pages(folder: Path, some_sideways: bool) -> None:
-    """The first line of each is smudged, so that there is text to ignore."""
+    """The first line of each is in Georgian, which no shipped recognizer reads."""
     folder.mkdir(parents=True)
     rng, font = random.Random(0), ImageFont.truetype("DejaVuSans.ttf", 30)
     for number in range(PAGES):
         page, exif = Image.new("RGB", (900, 560), "#eee8d8"), Image.Exif()
         for line in range(6):
-            text = " ".join(rng.sample(WORDS.split(), 3))
+            text = " ".join(rng.sample((WORDS if line else UNREADABLE).split(), 3))
             ImageDraw.Draw(page).text((rng.randrange(30, 380), 40 + 85 * line), text, "#202840", font)
-        page.paste(page.crop((0, 0, 900, 100)).filter(ImageFilter.GaussianBlur(2.5 + number / 4)))
         if some_sideways and number % 2:
             page, exif[ExifTags.Base.Orientation] = page.transpose(Image.Transpose.ROTATE_90), 6
         page.save(folder / f"page {number}.jpg", exif=exif, quality=92)
 
 
-def follow(heading: str, folder: Path, python: str) -> str:
+def follow(heading: str, folder: Path, python: str, refine_also: str = "") -> str:
     """Runs the block of commands under a heading."""
     block = re.search(f"### {heading}\n\n```sh\n(.*?)```", (ROOT / "docs/finetuning.md").read_text(), re.S)
     assert block, heading
     script = re.sub("(?m)^pip .*", "", block[1])
     script = re.sub("(?m)^python ", f"{shlex.quote(python)} {shlex.quote(str(ROOT))}/", script)
-    script = re.sub("(?m)^boxadjuster ", f"{shlex.quote(sys.executable)} -m boxadjuster ", script)
+    script = re.sub("(?m)^(boxadjuster .*)", rf"{shlex.quote(sys.executable)} -m \1 {refine_also}", script)
     done = subprocess.run(["bash", "-ec", script], cwd=folder, capture_output=True, text=True, timeout=300)
     # PaddleOCR logs a sample that it cannot parse, and takes another.
     if done.returncode or "Traceback" in done.stderr + done.stdout:
@@ -80,7 +80,8 @@ def main() -> None:
                 folder.mkdir()
                 for name in ("IMAGES", "BOXES"):
                     (folder / name).symlink_to(f"../{name}")
-            printed = follow(toolkit, folder, pythons.get(toolkit, sys.executable))
+            ignoring = "--only-reliable" if system == "RapidOCR" else ""  # so that the Georgian is surely ignored
+            printed = follow(toolkit, folder, pythons.get(toolkit, sys.executable), ignoring)
             print(f"{system} to {toolkit}: {check(toolkit, folder / 'OUT/train', printed)}", flush=True)
 
 
