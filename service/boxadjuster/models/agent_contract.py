@@ -3,4 +3,4 @@
 MOST_STEPS = 4
 HISTORY = 4  # observations in a state
 TOKEN = 128  # features for each end of an observation
-STEP_COST = 0.15  # the agent looks again after a move that it expects to gain more IoU than this
+STEP_COST = 0.02  # the agent stops after a move that is worth less than this

@@ -50,7 +50,7 @@ def script_of(character: str) -> str:
 
 def folded(text: str) -> str:
     """Equal for texts that look the same."""
-    return " ".join(unicodedata.normalize("NFC", text).translate(FOLD).split())
+    return " ".join((text if text.isascii() else unicodedata.normalize("NFC", text).translate(FOLD)).split())
 
 
 # For each script, from a class's name to that script's letter.

@@ -14,7 +14,7 @@ CORE_CELL, CORNER_CELL, COARSEST = 2, 4, 32  # pixels
 TALLEST = 72  # pixels: the network learns words up to this high, and taller ones are found in a smaller copy
 _TILE, _OVERLAP = 1536, 192
 _SHRINK = 3
-_LEVELS = (115, 50)  # of 255: fainter cores count where no stronger one lies
+_LEVELS = (140, 90)  # of 255: fainter cores count where no stronger one lies
 _FEWEST_CELLS = 4
 
 

@@ -65,7 +65,7 @@ class RefinementLoop:
         boxes = merge_spotters(boxes, by_word)
         boxes = [box for share in _shares(boxes) for box in self._fit(share, move, by_word)]
         if by_word:
-            boxes = into_words(kit, boxes, move, partial(self._p_box, _spotters(pages)))
+            boxes = into_words(kit, boxes, move)
         return [box for share in _shares(boxes) for box in self._with_second_readings(share)], passed
 
     def _fit(self, boxes: list[BoxState], move: Move, by_word: bool) -> list[BoxState]:
@@ -73,9 +73,6 @@ class RefinementLoop:
         boxes = move(boxes)
         boxes = cover_both_lines(boxes, move, by_word)
         return split_words(self.kit, boxes, move) if by_word else boxes
-
-    def _p_box(self, spotters: list[int], boxes: list[BoxState]) -> list[float]:
-        return [scores.p_box for scores in score_boxes(self.kit.tuning, boxes, page_legibility(boxes), spotters)]
 
     def _with_second_readings(self, boxes: list[BoxState]) -> list[BoxState]:
         """Added recognizers are slow, so they read only what is still in doubt."""

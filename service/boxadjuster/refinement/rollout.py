@@ -13,7 +13,7 @@ from boxadjuster.models.engines import Engine
 from boxadjuster.models.recognizer import logistic
 
 _SURELY_NOT_TEXT = -3.0  # a logit
-_FAR = 0.5  # heights
+_FAR = (0.3, 0.2)  # heights, along and across
 _BOXES_AT_ONCE = 512
 
 
@@ -59,9 +59,9 @@ def _roll_out(engine: Engine, boxes: Sequence[tuple[Image, Quad]], calls: int) -
             paths[index].extend(taken[:count])
         firsts, lasts[active] = firsts if call else looks[:, 0], looks[:, -1]
         on_text = looks[:, -1, Look._fields.index("on_text_logit")] > _SURELY_NOT_TEXT
-        # A short move leaves little to gain, unless it is the first part of a long one.
-        far = np.abs(ends[:, -1, ..., 0]).mean(2).max(1) > _FAR
-        going_on = ((value[:, 0] > STEP_COST) | far) & on_text & (sound == steps.shape[1])
+        # A short move leaves little to gain, whereas a long one may be the first part of a longer.
+        moves = np.abs(ends[:, -1] - [[0, -0.5], [0, 0.5]]).mean(2).max(1)
+        going_on = (moves > _FAR).any(1) & (value[:, 0] > STEP_COST) & on_text & (sound == steps.shape[1])
         active, quads, history = active[going_on], steps[going_on, -1], history[going_on]
         if not len(active):
             break

@@ -39,6 +39,7 @@ class Tuning(BaseModel):
     pull: float
     pull_limit: float
     same_box: float  # an IoU from which a box is not moved
+    same_reading: float  # one from which the input is not read as well
     near_end: float  # heights: an end that moved less has gained or lost no character
     far_end: float  # one that went further has gained or lost several
     not_text: float  # the agent's probability under which a box is not moved

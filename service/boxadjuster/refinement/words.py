@@ -1,5 +1,6 @@
 """`unit="word"`, after splitting: removes duplicates and joins fragments."""
 
+from boxadjuster.models.recognizer import logistic
 from collections.abc import Callable
 
 import cv2
@@ -16,28 +17,30 @@ _TOUCHING = -0.2  # heights: boxes with their margins overlap by this much only 
 
 
 def into_words(
-    kit: Toolkit, boxes: list[BoxState], move: Move, p_box: Callable[[list[BoxState]], list[float]]
+    kit: Toolkit, boxes: list[BoxState], move: Move
 ) -> list[BoxState]:
     """A person's boxes stay as they are, and so do curved ones."""
     fixed = [box for box in boxes if box.claim.trusted or box.rectified.ribbon]
     free = [box for box in boxes if not box.claim.trusted and not box.rectified.ribbon]
-    free = _without_duplicates(kit.tuning, free, p_box)
+    free = _without_duplicates(kit.tuning, free)
     return fixed + _joined(kit, free, move)
 
 
 def _without_duplicates(
-    tuning: Tuning, boxes: list[BoxState], p_box: Callable[[list[BoxState]], list[float]]
+    tuning: Tuning, boxes: list[BoxState]
 ) -> list[BoxState]:
-    def worth(box: BoxState, p: float) -> float:
-        reading = box.best.reading
-        return p + 0.3 * reading.probability + 0.15 * reading.evidence / (1 + reading.text.count(" "))
+    def worth(box: BoxState) -> float:
+        """A sure reading of a whole word, on a box that the agent expects to fit."""
+        reading, episode = box.best.reading, box.episode
+        fit = logistic(episode.last.overlap_logit) * episode.p_text if episode else 0
+        return fit + 0.6 * reading.probability + 0.2 * reading.evidence / (1 + reading.text.count(" "))
 
     def absorbs(better: BoxState, worse: BoxState) -> bool:
         return covers(better, worse, tuning.duplicate) or (covers(worse, better, 0.8) and covers(better, worse, 0.35))
 
-    worths, stays = dict(zip(boxes, map(worth, boxes, p_box(boxes)), strict=True)), dict[BoxState, BoxState]()
+    stays: dict[BoxState, BoxState] = {}
     for group in by_page(boxes):
-        stays |= absorb(sorted(group, key=worths.__getitem__, reverse=True), absorbs)
+        stays |= absorb(sorted(group, key=worth, reverse=True), absorbs)
     return [stays[box] for box in boxes if box in stays]
 
 

@@ -13,7 +13,7 @@ from boxadjuster.refinement.state import UNREAD, BoxState, Candidate, read, upda
 from boxadjuster.refinement.toolkit import Toolkit
 from boxadjuster.refinement.tuning import Tuning
 
-_SAME_LINE = 0.6  # an IoU
+_SAME_LINE = 0.45  # an IoU
 
 
 def refine(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
@@ -70,9 +70,10 @@ def _rivals(tuning: Tuning, box: BoxState, move: tuple[Candidate, ...]) -> list[
     if not move:
         return unread
     moved, reading = move[0]
-    start_move, stop_move = map(abs, end_moves(origin, moved))
+    start_move, stop_move = map(abs, end_moves(moved, origin))
     slight = max(start_move, stop_move) < tuning.near_end and iou(origin, moved) > _SAME_LINE
-    if slight and reading.probability > tuning.sure and not box.claim.trusted:
+    settled = reading.probability > tuning.sure or iou(origin, moved) > tuning.same_reading
+    if slight and settled and not box.claim.trusted:
         return []
     if max(start_move, stop_move) < tuning.far_end:
         return unread

@@ -1,5 +1,6 @@
 """Q-learning for the default agent, on the recognition reward. The dense loss stays on, as an anchor."""
 
+from boxadjuster.models.agent_contract import STEP_COST
 import random
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -23,7 +24,6 @@ ADVANTAGE_SCALE = 0.015  # of reward, for each unit of preference
 CONFIDENCE_WEIGHT = 0.5  # beside the gain in overlap, without which a box may cut off what is hard to read
 _EPISODES = 16  # for each gradient step
 _STEPS = 2
-_COST = 0.02  # of a further step
 _BATCH = 64
 
 
@@ -76,7 +76,7 @@ def q_losses(
         *fields, ends, history, action, reward, moved, next_history = memory.sample(_BATCH)
         episodes = Episodes(*fields)
         with torch.no_grad():  # the agent may stop, which is worth nothing and costs nothing
-            later = (_decide(target.get(), episodes, moved, next_history).value - _COST).clamp(min=0)
+            later = (_decide(target.get(), episodes, moved, next_history).value - STEP_COST).clamp(min=0)
         decision = _decide(model, episodes, ends, history)
         # On no text, no move is better than another.
         q = torch.where(episodes.labels[:, 0] > 0, q_value(decision, action), decision.value)
