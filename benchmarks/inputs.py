@@ -72,7 +72,7 @@ def draw_screens(root: Path) -> Path:
         pen = ImageDraw.Draw(image)
         for row in range(5):
             x, y = 12.0, 20 + 1.4 * row * font.size
-            for word in filter(str.isascii, line_of_words(rng, 6)):
+            for word in filter(str.isascii, line_of_words(rng, 6, "en", 0.1, 0.08)):
                 pen.text((x, y), word, ink, font)
                 left, top, right, bottom = pen.textbbox((x, y), word, font)
                 if any(map(str.isalnum, word)):

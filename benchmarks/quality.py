@@ -12,22 +12,17 @@ import json
 import shutil
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import numpy as np
 from inputs import detect_again, detect_roughly, draw_screens, with_margin, without_text
 from judging import load_scorer
 
-from boxadjuster.datasets.images import bare
-from boxadjuster.jobs.job import Job
-from boxadjuster.jobs.log import read_log
+from boxadjuster import refine_dataset
 from boxadjuster.refinement.policies import paper
 from boxadjuster.refinement.refiner import Refiner
-from boxadjuster_client import Options
 
 KEEP_ALL = {"keep_above": 0, "drop_below": 0}
 
@@ -46,51 +41,18 @@ class Bench:
 
     def refine(self, root: Path, labels: Path | str, text: Any = "hint", **options: Any) -> dict[str, Any]:
         out, start = self.folder(), time.perf_counter()
-        job = Job(root / "images", root / labels, out, Options(**options), text=text)
-        summary = job.run(self.refiner)
+        summary = refine_dataset(root / "images", root / labels, out, refiner=self.refiner, text=text, **options)
         assert not summary.errors, summary.errors
         milliseconds = round(1e3 * (time.perf_counter() - start) / summary.counts["inputs"], 2)
-        log = shutil.move(job.destination.log, self.folder())
-        return self.score(root, root / labels, out) | self.from_log(root, Path(log)) | {"ms_per_box": milliseconds}
-
-    def from_log(self, root: Path, log: Path) -> dict[str, float]:
-        """What the label files do not show: reliable texts, and which boxes on no text were dropped."""
-        s, n, truths = self.scorer, Counter[str](), self.scorer.by_stem(root / "gt")
-        quality, recall = [], []
-        for record in read_log(log):
-            truth = s.read_rows(truths[bare(record.image)], root.name == "totaltext")
-            kept = [box for box in record.result.boxes if box.verdict == "keep"]
-            pairs = s.match(truth, [(np.float32(box.points), box.text) for box in kept])[0]
-            for index, text in pairs:
-                box = kept[index]
-                n.update(
-                    kept=1, reliable=box.text_reliable, right=box.text_reliable and s.plain(box.text) == s.plain(text)
-                )
-            if legible := sum(text != s.IGNORE for _, text in truth):
-                quality.append(record.result.quality)
-                recall.append(len(pairs) / legible)
-            any_text = s.union_all([s.shape(quad) for quad, _ in truth])
-            dropped = {source for box in record.result.boxes if box.verdict == "drop" for source in box.sources}
-            for index, given in enumerate(record.boxes):
-                if not s.shape(np.float32(given.points)).intersects(any_text):
-                    n.update(off_text=1, off_text_dropped=index in dropped)
-        shares = {
-            "reliable": ("reliable", "kept"),
-            "reliable_right": ("right", "reliable"),
-            "no_text_dropped": ("off_text_dropped", "off_text"),
-        }
-        figures = {name: round(100 * n[part] / max(n[whole], 1), 1) for name, (part, whole) in shares.items()}
-        halves = np.array_split(np.array(recall)[np.argsort(quality)], 2)
-        return figures | {
-            f"recall_at_{name}_quality": round(100 * float(half.mean()), 1)
-            for name, half in zip(("low", "high"), halves, strict=True)
-        }
+        rows = shutil.copytree(out, self.folder() / "rows", ignore=shutil.ignore_patterns("boxadjuster-*", ".*"))
+        return self.score(root, root / labels, rows) | {"ms_per_box": milliseconds}
 
     def cases(self) -> Iterator[tuple[str, Callable[[], dict[str, Any]]]]:
         dev, sroie, total = self.dev, self.data / "sroie", self.data / "totaltext"
         yield "jitter", lambda: self.refine(dev, "jitter")
         yield "spotter", lambda: self.refine(dev, "spotter")
         yield "spotter-word", lambda: self.refine(dev, "spotter", unit="word")
+        yield "spotter-word-find", lambda: self.refine(dev, "spotter", unit="word", find=True)
         yield "spotter-text-word", lambda: self.refine(dev, "spotter_text", unit="word")
         yield "human", lambda: self.refine(dev, without_text(dev / "gt", self.folder()))
         yield "human-trusted", lambda: self.refine(dev, "gt", "trusted")

@@ -11,13 +11,15 @@ BENCH = ("bench", EXAMPLES / "images", EXAMPLES / "boxes", "--limit", 1, "--json
 
 
 def test_each_interface_and_rival_is_timed_on_the_same_boxes(service):
-    report = json.loads(cli(*BENCH, "--url", service.url).stdout)
+    report = json.loads(cli(*BENCH, "--url", service.url, "--find").stdout)
     boxes = len((EXAMPLES / "boxes/res_signs_1.txt").read_text().splitlines())
     speed = report[f"1 images, {boxes} boxes"]
-    assert {"in process", "HTTP, with the client", "grid search"} <= speed.keys()
+    assert {"in process", "HTTP, with the client"} <= speed.keys()
     for row in speed.values():
         assert row["time ratio"] == pytest.approx(row["ms/image"] / speed["in process"]["ms/image"], rel=0.03)
-    assert sum(int(row["share"][:-1]) for row in report["where the time goes"].values()) == pytest.approx(100, abs=2)
+    parts = report["where the time goes"]
+    assert set(parts) == {"decoding images", "boxdqn", "crnn", "finder", "outside the networks and decoding"}
+    assert all(row["CPU ms/box"] > 0 for row in parts.values())
 
 
 def test_the_networks_are_timed_under_torch():

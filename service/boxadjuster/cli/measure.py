@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from boxadjuster.cli.common import Images, Labels, Models, Triton, own_the_process, print_table
+from boxadjuster_client import Options
 from boxadjuster_client.schemas import Unit
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -21,7 +22,7 @@ def evaluate(
     triton: Triton = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score labels by ICDAR 2015's detection and end-to-end rules, IoU and word accuracy."""
+    """Score labels: exact text, ICDAR 2015's matching, IoU and word accuracy."""
     from boxadjuster.evaluation import accuracy
     from boxadjuster.refinement.refiner import Refiner
 
@@ -32,6 +33,7 @@ def evaluate(
         print(json.dumps(columns))
     else:
         print_table([("", *columns), *((name, *(column[name] for column in scores)) for name in scores[0])])
+        print("Rows marked ### are left out; ICDAR's own script would count them as detections.")
         print(f"Word accuracy, and end-to-end F for boxes without text, are by the recognizer {reader.name}.")
 
 
@@ -39,8 +41,9 @@ def bench(
     images: Images,
     labels: Labels,
     unit: Unit = "keep",
+    find: Annotated[bool, typer.Option("--find", help="Also look for missed text.")] = False,
     limit: Annotated[int, typer.Option(min=1, help="How many images to time.")] = 300,
-    rivals: Annotated[bool, typer.Option(help="Also time the grid search, and RapidOCR if it is installed.")] = True,
+    rivals: Annotated[bool, typer.Option(help="Also time RapidOCR, if it is installed.")] = True,
     models: Models = None,
     triton: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Also time this Triton server.")] = None,
     url: Annotated[str | None, typer.Option(help="Also time this service, through the client.")] = None,
@@ -57,9 +60,9 @@ def bench(
     if device:
         from boxadjuster.training.device_benchmark import measure
 
-        report = measure(samples, device, models)
+        report = measure(samples, Options(unit=unit, find=find), device, models)
     else:
-        report = timing.measure(samples, unit, rivals, models, triton, url)
+        report = timing.measure(samples, Options(unit=unit, find=find), rivals, models, triton, url)
     if as_json:
         print(json.dumps(report))
         return

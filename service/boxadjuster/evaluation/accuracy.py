@@ -1,5 +1,6 @@
-"""Scores labels against ground truth: ICDAR 2015's detection and end-to-end rules, IoU, and word accuracy."""
+"""Scores labels against ground truth: exact text, ICDAR 2015's matching, IoU, and word accuracy."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,7 +15,7 @@ from boxadjuster.imaging.decoding import Picture
 from boxadjuster.imaging.rectified import UnusableBoxError, rectify
 from boxadjuster.models.recognizer import Recognizer, plain
 from boxadjuster_client import Box, InputError
-from boxadjuster_client.formats import Region, find_label_files
+from boxadjuster_client.formats import ReadOptions, Region, find_label_files
 
 _OVERLAPS = 0.3  # the IoU from which a box counts as an attempt at a word
 
@@ -35,7 +36,7 @@ def overlaps(truth: list[Region], found: list[Region]) -> tuple[Array, Array]:
 
 
 def match(truth: list[Region], found: list[Region]) -> tuple[list[tuple[int, int]], int]:
-    """The (true, found) pairs with IoU above 0.5, and how many found boxes count: not those mostly on `###`."""
+    """The (true, found) pairs with IoU above 0.5, and how many found boxes count: not `###`, nor mostly on it."""
     ious, covered = overlaps(truth, found)
     ignored = np.array([region.ignore for region in truth], bool)
     free = ~(covered[ignored] > 0.5).any(0) & ~np.array([region.ignore for region in found], bool)
@@ -45,6 +46,10 @@ def match(truth: list[Region], found: list[Region]) -> tuple[list[tuple[int, int
             free[column] = False
             pairs.append((int(row), int(column)))
     return pairs, counted
+
+
+def _exactly(text: str) -> str:
+    return unicodedata.normalize("NFC", text).strip()
 
 
 def _readings(recognizer: Recognizer, picture: Picture, regions: list[Region]) -> list[str]:
@@ -61,6 +66,9 @@ def tally(truth: list[Region], found: list[Region], readings: list[str], attempt
     """`attempted` marks the true words on which IoU and word accuracy are measured."""
     pairs, counted = match(truth, found)
     counts: Counter[str] = Counter(legible=sum(not r.ignore for r in truth), boxes=counted, matched=len(pairs))
+    exact = [_exactly(found[j].text or readings[j]) == _exactly(truth[i].text) for i, j in pairs]
+    reliable = [right for (_, j), right in zip(pairs, exact, strict=True) if found[j].reliable]
+    counts.update(exact=sum(exact), reliable=len(reliable), reliable_right=sum(reliable))
     counts["spotted"] = sum(plain(found[j].text or readings[j]) == plain(truth[i].text) for i, j in pairs)
     ious = overlaps(truth, found)[0]
     for row in np.flatnonzero(attempted):
@@ -72,18 +80,21 @@ def tally(truth: list[Region], found: list[Region], readings: list[str], attempt
 
 def figures(n: Counter[str]) -> dict[str, float]:
     ratios = {
+        "exact F": (2 * n["exact"], n["boxes"] + n["legible"]),
         "precision": (n["matched"], n["boxes"]),
         "recall": (n["matched"], n["legible"]),
         "detection F": (2 * n["matched"], n["boxes"] + n["legible"]),
         "end-to-end F": (2 * n["spotted"], n["boxes"] + n["legible"]),
         "mean IoU": (n["iou"], n["words"]),
         "word accuracy": (n["read"], n["words"]),
+        "reliable and right": (n["reliable_right"], n["legible"]),
+        "wrong of reliable": (n["reliable"] - n["reliable_right"], n["reliable"]),
     }
     return {name: round(100 * float(part) / max(whole, 1), 1) for name, (part, whole) in ratios.items()}
 
 
 def labelled(index: ImageIndex, labels: Path) -> Iterator[tuple[str, list[Region]]]:
-    for file in find_label_files(labels):
+    for file in find_label_files(labels, None, ReadOptions(unit="word")):
         yield from ((image, page.regions) for page in file.pages() if (image := index.find(page)))
 
 

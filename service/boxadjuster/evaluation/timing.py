@@ -1,37 +1,40 @@
 """Times refinement and its rivals, side by side on the same images."""
 
-import cProfile
 import importlib.util
-import pstats
+import os
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
 
 from boxadjuster.datasets.images import ImageIndex
+from boxadjuster.imaging.arrays import Array
 from boxadjuster.imaging.decoding import decode
-from boxadjuster.imaging.rectified import UnusableBoxError, rectify
+from boxadjuster.models.engines.in_process import InProcessEngine
 from boxadjuster.refinement.loop import RefinementLoop
 from boxadjuster.refinement.refiner import Refiner
-from boxadjuster.refinement.workers import default_threads
 from boxadjuster_client import Backend, Box, Client, InputError, Options
 from boxadjuster_client.flow import run_ahead
 from boxadjuster_client.formats import find_label_files
-from boxadjuster_client.schemas import Unit
 
 Samples = Sequence[tuple[bytes, list[Box]]]
 Table = dict[str, dict[str, Any]]
 _LATENCY_SAMPLES = 100
+_REPEATS = 3
 
 
 def load(images: Path, labels: Path, limit: int) -> Samples:
     index = ImageIndex(images)
     pages = ((index.find(page), page) for file in find_label_files(labels) for page in file.pages())
-    samples = list(islice((((index.root / name).read_bytes(), page.boxes()) for name, page in pages if name), limit))
+    samples = list(islice(((index.read(name), page.boxes()) for name, page in pages if name), limit))
     if not any(boxes for _, boxes in samples):
         raise InputError(f"{labels} has no box on an image in {images}")
     return samples
@@ -48,57 +51,66 @@ def _stream(backend: Backend, samples: Samples, options: Options) -> None:
         future.result()
 
 
-def _time(backend: Backend, samples: Samples, options: Options, repeats: int = 3) -> dict[str, Any]:
+def _time(backend: Backend, samples: Samples, options: Options) -> dict[str, Any]:
     """Throughput with many images in flight (the median of the repeats), and latency with one."""
     _stream(backend, samples[:4], options)
-    row = {"seconds": float(np.median([seconds(lambda: _stream(backend, samples, options)) for _ in range(repeats)]))}
-    if repeats > 1:
-        alone = [seconds(lambda: _stream(backend, [sample], options)) for sample in samples[:_LATENCY_SAMPLES]]  # noqa: B023
-        row |= {f"p{rank} ms": round(1e3 * float(np.percentile(alone, rank)), 1) for rank in (50, 99)}
+    row = {"seconds": float(np.median([seconds(lambda: _stream(backend, samples, options)) for _ in range(_REPEATS)]))}
+    alone = [seconds(lambda: _stream(backend, [sample], options)) for sample in samples[:_LATENCY_SAMPLES]]  # noqa: B023
+    row |= {f"p{rank} ms": round(1e3 * float(np.percentile(alone, rank)), 1) for rank in (50, 99)}
     return row
 
 
 def _rapidocr(samples: Samples) -> Table:
-    module = next(filter(importlib.util.find_spec, ("rapidocr_onnxruntime", "rapidocr")), None)
-    if not module:
+    """With a reader on each core, which is its fastest way, and as often as we are timed."""
+    if not importlib.util.find_spec("rapidocr"):
         print("RapidOCR is not installed, so it is not timed.", file=sys.stderr)
         return {}
-    reader = importlib.import_module(module).RapidOCR()
-    reader(samples[0][0])
-    return {f"RapidOCR ({module})": {"seconds": seconds(lambda: [reader(image) for image, _ in samples])}}
-
-
-def _reading_twice(loop: RefinementLoop, samples: Samples) -> float:
-    from concurrent.futures import ThreadPoolExecutor
+    settings = {"EngineConfig.onnxruntime.intra_op_num_threads": 1, "Global.log_level": "error"}
+    readers, cores = (
+        SimpleQueue[Any](),
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1,
+    )
+    for _ in range(cores):
+        readers.put(reader := importlib.import_module("rapidocr").RapidOCR(params=settings))
+        reader(samples[0][0])
 
     def read(sample: tuple[bytes, list[Box]]) -> None:
-        picture, crops = decode(sample[0]), []
-        for box in sample[1]:
-            try:
-                rectified = rectify(picture, box)
-            except UnusableBoxError:
-                continue
-            crops.append((loop.reader.plane_of(rectified), rectified.quad))
-        loop.reader.read(2 * crops)
+        (reader := readers.get())(sample[0])
+        readers.put(reader)
 
-    with ThreadPoolExecutor(default_threads()) as pool:
-        return seconds(lambda: list(pool.map(read, samples)))
+    with ThreadPoolExecutor(cores) as pool:
+        runs = [seconds(lambda: list(pool.map(read, samples))) for _ in range(_REPEATS)]
+    return {f"RapidOCR {version('rapidocr')}": {"seconds": float(np.median(runs))}}
 
 
-def _profile(loop: RefinementLoop, samples: Samples, options: Options) -> Table:
-    """On one thread. The profiler slows Python code, so the networks' share is a lower bound."""
-    with cProfile.Profile() as profile:
-        for start in range(0, len(samples), 8):
-            loop.refine([(decode(image), boxes) for image, boxes in samples[start : start + 8]], options)
-    stats = pstats.Stats(profile).get_stats_profile()
-    parts = {"decoding images": "decode", "agent, with its views": "roll_out", "reading, with its crops": "read"}
-    entries = pstats.Stats(profile).stats.items()  # type: ignore[attr-defined]
-    spent = {
-        part: max((v[3] for (file, _, f), v in entries if f == name and "boxadjuster" in file), default=0)
-        for part, name in parts.items()
-    }
-    spent["all else"] = stats.total_tt - sum(spent.values())
-    return {part: {"share": f"{time_spent / stats.total_tt:.0%}"} for part, time_spent in spent.items()}
+class _TimedEngine(InProcessEngine):
+    def __init__(self, models: Path | None) -> None:
+        super().__init__(models)
+        self.check()
+        self.spent = defaultdict[str, float](float)
+
+    def infer(self, model: str, inputs: dict[str, Array]) -> list[Array]:
+        start = time.thread_time()
+        outputs = super().infer(model, inputs)
+        self.spent[model] += time.thread_time() - start
+        return outputs
+
+
+def _profile(samples: Samples, options: Options, models: Path | None) -> Table:
+    """CPU time on one thread."""
+    engine = _TimedEngine(models)
+    loop, decoding, whole = RefinementLoop(engine), 0.0, 0.0
+    loop.refine([(decode(samples[0][0]), samples[0][1])], options)
+    engine.spent.clear()
+    for first in range(0, len(samples), 12):
+        start = time.thread_time()
+        pages = [(decode(image), boxes) for image, boxes in samples[first : first + 12]]
+        decoding += time.thread_time() - start
+        loop.refine(pages, options)
+        whole += time.thread_time() - start
+    spent, boxes = {"decoding images": decoding, **engine.spent}, max(sum(len(boxes) for _, boxes in samples), 1)
+    spent["outside the networks and decoding"] = whole - sum(spent.values())
+    return {part: {"CPU ms/box": round(1e3 * taken / boxes, 3)} for part, taken in spent.items()}
 
 
 def _peak_memory() -> Table:
@@ -111,23 +123,17 @@ def _peak_memory() -> Table:
 
 
 def measure(
-    samples: Samples, unit: Unit, rivals: bool, models: Path | None, triton: str | None, url: str | None
+    samples: Samples, options: Options, rivals: bool, models: Path | None, triton: str | None, url: str | None
 ) -> dict[str, Table]:
-    options = Options(unit=unit)
     with Refiner(models) as refiner:
-        loop = refiner.loop
         rows = {"in process": _time(refiner, samples, options)}
-        memory, profile = _peak_memory(), _profile(loop, samples[:_LATENCY_SAMPLES], options)
+        memory, profile = _peak_memory(), _profile(samples, options, models)
         if url:
             with Client(url) as remote:
                 rows["HTTP, with the client"] = _time(remote, samples, options)
         if triton:
             with Refiner(triton=triton) as through:
                 rows["Triton"] = _time(through, samples, options)
-        if loop.reader.name != "crnn":
-            rows[f"reading each box twice with {loop.reader.name}"] = {"seconds": _reading_twice(loop, samples)}
-        if rivals:
-            rows["grid search"] = _time(refiner, samples, Options(unit=unit, policy="grid"), repeats=1)
     rows |= _rapidocr(samples) if rivals else {}
     boxes, ours = sum(len(boxes) for _, boxes in samples), rows["in process"]["seconds"]
     speed = {}

@@ -1,12 +1,10 @@
 """`unit="word"`, after splitting: removes duplicates and joins fragments."""
 
-from boxadjuster.models.recognizer import logistic
-from collections.abc import Callable
-
 import cv2
 import numpy as np
 
 from boxadjuster.imaging.geometry import is_sound, part, share_along, shared_area, size
+from boxadjuster.models.recognizer import logistic
 from boxadjuster.refinement.merging import absorb, by_page, covers, neighbours, together
 from boxadjuster.refinement.splitting import Move, remade
 from boxadjuster.refinement.state import BoxState, with_inputs_read
@@ -16,9 +14,7 @@ from boxadjuster.refinement.tuning import Tuning
 _TOUCHING = -0.2  # heights: boxes with their margins overlap by this much only where their letters touch
 
 
-def into_words(
-    kit: Toolkit, boxes: list[BoxState], move: Move
-) -> list[BoxState]:
+def into_words(kit: Toolkit, boxes: list[BoxState], move: Move) -> list[BoxState]:
     """A person's boxes stay as they are, and so do curved ones."""
     fixed = [box for box in boxes if box.claim.trusted or box.rectified.ribbon]
     free = [box for box in boxes if not box.claim.trusted and not box.rectified.ribbon]
@@ -26,9 +22,7 @@ def into_words(
     return fixed + _joined(kit, free, move)
 
 
-def _without_duplicates(
-    tuning: Tuning, boxes: list[BoxState]
-) -> list[BoxState]:
+def _without_duplicates(tuning: Tuning, boxes: list[BoxState]) -> list[BoxState]:
     def worth(box: BoxState) -> float:
         """A sure reading of a whole word, on a box that the agent expects to fit."""
         reading, episode = box.best.reading, box.episode

@@ -1,6 +1,5 @@
 """Q-learning for the default agent, on the recognition reward. The dense loss stays on, as an anchor."""
 
-from boxadjuster.models.agent_contract import STEP_COST
 import random
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -10,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from boxadjuster.imaging import views
+from boxadjuster.models.agent_contract import STEP_COST
 from boxadjuster.models.recognizer import Recognizer
 from boxadjuster.training.data.episodes import Episodes, begin
 from boxadjuster.training.data.examples import Example
