@@ -1,6 +1,5 @@
 """Word crops with reliable text, for finetuning a recognizer."""
 
-import importlib.util
 import io
 import json
 import os
@@ -18,6 +17,7 @@ from boxadjuster.datasets.guard import Files
 from boxadjuster.imaging import views
 from boxadjuster.imaging.geometry import size
 from boxadjuster.imaging.rectified import UnusableBoxError, rectify
+from boxadjuster.jobs.crops_lmdb import writing_lmdb
 from boxadjuster.jobs.log import Logged
 from boxadjuster_client import Box, InputError, RefinedBox
 
@@ -36,8 +36,6 @@ class CropSettings:
 
     @classmethod
     def checked(cls, lmdb: bool, charset: str | os.PathLike[str] | None) -> Self:
-        if lmdb and not importlib.util.find_spec("lmdb"):
-            raise InputError("--lmdb needs the lmdb package: pip install lmdb")
         return cls(lmdb, "" if charset is None else _read_charset(Path(charset)))
 
 
@@ -104,8 +102,6 @@ def crop_writer(
         lines, mapping, table = (stack.enter_context(files.text(folder / name)) for name in LISTS)
         add_sample = None
         if settings.lmdb:
-            from boxadjuster.jobs.crops_lmdb import writing_lmdb
-
             add_sample = stack.enter_context(writing_lmdb(stack.enter_context(files.binary(folder / "lmdb/data.mdb"))))
         mapping.write("{")
         table.write("filename,words\n")
