@@ -101,8 +101,11 @@ def request(image, boxes, path="/v1/refine", **options):
 
 
 def worst_requests():
-    signs, huge = SIGNS.read_bytes(), io.BytesIO()
-    Image.new("RGBA", (12_000, 10_000), (200, 30, 30, 200)).save(huge, "PNG", compress_level=1)
+    def rgba(width, height):
+        Image.new("RGBA", (width, height), (200, 30, 30, 200)).save(file := io.BytesIO(), "PNG", compress_level=1)
+        return file.getvalue()
+
+    signs, huge = SIGNS.read_bytes(), rgba(12_000, 10_000)
 
     def slivers(height, count):
         return [
@@ -113,10 +116,8 @@ def worst_requests():
     line = {"points": top + [[x, y + 14] for x, y in reversed(top)]}
     ring = [[round(500 + 400 * np.cos(a)), round(300 + 200 * np.sin(a))] for a in np.linspace(0, 6.28, 1000)]
     kinds = {
-        "120 megapixels in files of 125 MB": [request(huge.getvalue().ljust(125_000_000), [{"points": WORD}])] * 2,
-        "120 megapixels of RGBA, and with find": [
-            request(huge.getvalue(), [{"points": WORD}], find=find) for find in (False, True, False)
-        ],
+        "120 megapixels of RGBA in files of 125 MB": [request(huge.ljust(125_000_000), [{"points": WORD}])] * 2,
+        "100 megapixels with find": [request(rgba(10_000, 10_000), [], find=True)] * 2,
         "2,000 boxes of 936 x 2, and of 936 x 5": [request(signs, slivers(h, 2000), unit="word") for h in (2, 5)] * 2,
         "20,000 boxes by grid search": [request(signs, [{"points": WORD}] * MAX_BOXES, policy="grid")] * 3,
         "4,000 line polygons": [request(signs, [line] * 4000)] * 3,

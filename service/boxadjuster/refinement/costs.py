@@ -14,7 +14,8 @@ _LONGEST = 64  # words; a longer box is squeezed
 _BYTES_A_PIXEL = 8
 _BYTES_A_PIXEL_BY_KIND = {"progressive JPEG": 12, "AVIF": 16, "WEBP": 18, "JPEG2000": 25}
 _KEPT_BYTES_A_PIXEL = 4
-_BYTES_A_WORD = 8_000
+_FINDING_BYTES_A_PIXEL = 7  # on an image full of text
+_BYTES_A_BOX = 9_000
 
 
 class Cost(NamedTuple):
@@ -31,7 +32,7 @@ def estimate(image: Image.Image, boxes: Sequence[Box], options: Options) -> Cost
     words = sum(_words_in(box, pixels) for box in boxes) * _POLICY_FACTORS.get(options.policy, 1)
     memory = max(
         pixels * _BYTES_A_PIXEL_BY_KIND.get(kind, _BYTES_A_PIXEL),
-        pixels * _KEPT_BYTES_A_PIXEL + int(len(boxes) + finding) * _BYTES_A_WORD,
+        pixels * (_KEPT_BYTES_A_PIXEL + options.find * _FINDING_BYTES_A_PIXEL) + len(boxes) * _BYTES_A_BOX,
     )
     return Cost(0.5 + decoding + finding + words, memory)
 
