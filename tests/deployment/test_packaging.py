@@ -75,6 +75,9 @@ def test_it_installs_from_a_git_url(image, tmp_path):
     )
     run(bin / "pip", "install", "--force-reinstall", "--no-deps", f"git+{source.as_uri()}")
     assert refines_the_examples(bin, tmp_path)
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)[1]
+    shutil.copytree(EXAMPLES, tmp_path / "examples")
+    assert run(bin / "python", "-c", example, cwd=tmp_path).endswith(" keep\n")
 
 
 def test_the_client_installs_alone(service, tmp_path):

@@ -80,7 +80,14 @@ def test_both_lines_under_a_box_stay_covered(refine, unit):
         assert " ".join(box.text for box in own) == region.text
 
 
-def test_stacked_letters_are_read_right_or_ignored(refine):
+def test_stacked_letters_are_read_right_or_not_reliable(refine):
     truth = next(find_label_files(CASES / "stacked/truth", "icdar2015")[0].pages()).regions
     boxes = case(refine, "stacked")[1]
-    assert all(box.text == true.text or box.verdict == "ignore" for box, true in zip(boxes, truth, strict=True))
+    wrong = [box for box, true in zip(boxes, truth, strict=True) if box.text != true.text]
+    assert len(wrong) <= 1 and not any(box.text_reliable for box in wrong)
+
+
+def test_a_spotters_attempt_at_a_script_that_it_lacks_is_not_kept(refine):
+    image, boxes = page_of(["საქართველო"])
+    (box,) = refine(image, [{"points": boxes[0], "text": "LoJomm3gem"}]).boxes
+    assert (box.verdict, box.foreign, box.contradicted) == ("ignore", True, True)

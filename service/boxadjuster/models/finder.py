@@ -70,14 +70,14 @@ def _find_at_one_size(engine: Engine, grey: Image) -> Found:
             rows, columns = np.divmod(np.flatnonzero(part > _LEVELS[-1]), part.shape[1])
             offsets = corner_offsets(corners[area(*counted, CORNER_CELL)][rows // 2, columns // 2])
             place = np.column_stack([columns, rows]) + [s.start * COARSEST // CORE_CELL for s in whole[::-1]]
-            places.append(place)
-            votes.append((place // 2 * CORNER_CELL + (CORNER_CELL - 1) / 2)[:, None] + offsets)
+            places.append(place.astype(np.float32))
+            votes.append((places[-1] // 2 * CORNER_CELL + (CORNER_CELL - 1) / 2)[:, None] + offsets)
     return _words(core, np.concatenate(places), np.concatenate(votes))
 
 
 def _words(core: Image, places: Array, votes: Quad) -> Found:
     """Each connected core is a word. A corner is the mean of its cells' votes, those of the nearest counting most."""
-    x, y = places.T
+    x, y = places.T.astype(np.int32)
     word, count = np.zeros(len(places), int), 1
     for level in _LEVELS:
         more, labels = cv2.connectedComponents((core > level).view(np.uint8), connectivity=4)
@@ -89,9 +89,9 @@ def _words(core: Image, places: Array, votes: Quad) -> Found:
         return Found(np.zeros((0, 4, 2), np.float32), np.zeros(0))
     cells = cells[word[cells].argsort(kind="stable")]
     _, starts, sizes = np.unique(word[cells], return_index=True, return_counts=True)
-    votes, strength = votes[cells], core[y[cells], x[cells]] / 255
+    votes, strength = votes[cells], core[y[cells], x[cells]] / np.float32(255)
     side = np.linalg.norm(votes - votes[:, [1, 2, 3, 0]], axis=2).min(1)
-    side = np.repeat(np.add.reduceat(side, starts) / sizes, sizes).clip(2)[:, None]
+    side = np.repeat(np.add.reduceat(side, starts) / sizes, sizes).clip(2).astype(np.float32)[:, None]
     distance = np.linalg.norm(votes - (places[cells] * CORE_CELL)[:, None], axis=2)
     nearest = np.repeat(np.minimum.reduceat(distance, starts), sizes, axis=0)
     weights = (np.exp((nearest - distance) / (0.5 * side)) * strength[:, None])[..., None]

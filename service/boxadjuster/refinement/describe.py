@@ -70,13 +70,13 @@ def _points(state: BoxState, quad: Quad) -> list[Point]:
     return rectified.points(turned(as_given, turn))
 
 
-def _outcome(state: BoxState) -> str:
-    claim = state.claim
-    if not claim.sources:
+def _outcome(state: BoxState, box: Box | None) -> str:
+    if box is None:
         return "found"
-    return state.made_by or (
-        "joined" if len(claim.sources) > len(claim.spotters) else "moved" if state.chosen else "unchanged"
-    )
+    if state.made_by or len(state.claim.sources) > len(state.claim.spotters):
+        return state.made_by or "joined"
+    anothers = not state.rectified.ribbon and set(state.rectified.given) != set(box.points)
+    return "moved" if state.chosen or anothers else "unchanged"
 
 
 def describe(state: BoxState, scores: Scores, texts: Texts, box: Box | None, options: Options) -> RefinedBox:
@@ -103,7 +103,7 @@ def describe(state: BoxState, scores: Scores, texts: Texts, box: Box | None, opt
         "reading": texts.spelled,
         "confidence": round(state.best.reading.confidence(expected), 3),
         "confidence_before": round((state.before or state.origin.reading).confidence(expected), 3),
-        "outcome": _outcome(state),
+        "outcome": _outcome(state, box),
         "p_text": round(scores.p_text, 3),
         "p_box": round(scores.p_box, 3),
         "p_reading": round(texts.p_reading, 3),

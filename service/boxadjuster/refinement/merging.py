@@ -1,5 +1,6 @@
 """Makes one box of those that several spotters, or one spotter twice, drew on the same word."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ import cv2
 import numpy as np
 
 from boxadjuster.imaging.geometry import iou, shared_area, sizes
-from boxadjuster.refinement.state import BoxState, Claim
+from boxadjuster.refinement.state import UNREAD, BoxState, Claim
 
 _SAME_WORD = 0.6  # an IoU: under it, one box is on a part of the other's text
 
@@ -73,7 +74,11 @@ def _absorbing(box: BoxState, others: list[BoxState]) -> BoxState:
             and iou(box.best.quad, other.best.quad) > _SAME_WORD
         ):
             texts, heard = texts + other.claim.texts, heard | other.claim.spotters
-    return replace(box, claim=together([box.claim, *(other.claim for other in others)], texts))
+    first = min((box, *others), key=lambda each: each.claim.sources[:1] or (math.inf,))
+    claim = together([box.claim, *(other.claim for other in others)], texts)
+    return replace(
+        box, claim=claim, before=first.before or (None if first.origin.reading is UNREAD else first.origin.reading)
+    )
 
 
 def merge_spotters(boxes: list[BoxState], by_word: bool) -> list[BoxState]:

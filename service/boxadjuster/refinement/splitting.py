@@ -19,6 +19,7 @@ from boxadjuster.refinement.toolkit import Toolkit
 
 Move: TypeAlias = Callable[[list[BoxState]], list[BoxState]]
 _LEFT_BEHIND = 0.7  # of a line's height: room for another
+_TWO_LINES = 14  # pixels, at the least
 _A_LINE = 0.7  # of evidence
 _SURE_MARK = 0.9
 
@@ -33,43 +34,40 @@ def remade(
 
 
 def cover_both_lines(boxes: list[BoxState], move: Move, may_split: bool) -> list[BoxState]:
-    """A box over two lines shrinks to one of them. The other then gets a box too, or else the move is taken back."""
-    probes = {box: [remade(box, band, box.claim, "split") for band in _bands_left(box)] for box in boxes if box.chosen}
+    """A box over two lines shrinks to one of them. Each then gets a box, or else the move is taken back."""
+    probes = {box: [remade(box, band, box.claim, "split") for band in _bands(box)] for box in boxes if box.chosen}
     moved = iter(move([probe for group in probes.values() for probe in group]))
     results = []
     for box in boxes:
-        others = [line for line in islice(moved, len(probes.get(box, ()))) if _is_another_line(box, line)]
-        if not others:
+        lines = _lines(box, list(islice(moved, len(probes[box])))) if probes.get(box) else []
+        if len(lines) < 2:
             results.append(box)
-        elif not may_split or box.claim.trusted:
-            results.append(replace(box, candidates=box.candidates[:1], chosen=0, cut_at_spaces=0))
+        elif not may_split or box.claim.trusted:  # no reading is one of two lines
+            results.append(replace(box, candidates=(Candidate(box.origin.quad, Reading()),), chosen=0))
         else:
-            down = box.best.quad[3] - box.best.quad[0]
-            lines = sorted(
-                [replace(box, made_by="split"), *others], key=lambda line: float(line.best.quad.sum(0) @ down)
-            )
             shares = _shares(box.claim, [line.best.reading.text for line in lines])
-            results += [replace(line, claim=claim) for line, claim in zip(lines, shares, strict=True)]
+            results += [replace(line, claim=claim, made_by="split") for line, claim in zip(lines, shares, strict=True)]
     return results
 
 
-def _bands_left(box: BoxState) -> list[Quad]:
-    """The parts of the input above and below the chosen box, where they are high enough for a line."""
-    height, given = size(box.best.quad)[1], size(box.origin.quad)[1]
-    if given < (1 + _LEFT_BEHIND) * height:
+def _bands(box: BoxState) -> list[Quad]:
+    """The input's upper and lower half, if the chosen box leaves room in it for another line."""
+    if size(box.origin.quad)[1] < (1 + _LEFT_BEHIND) * size(box.best.quad)[1] or size(box.origin.quad)[1] < _TWO_LINES:
         return []
-    column = turned(box.origin.quad, 1)
-    above, below = (-move * size(column)[1] / given for move in end_moves(column, turned(box.best.quad, 1)))
-    spans = [
-        span for share, span in ((above, (0, above)), (below, (1 - below, 1))) if share * given > _LEFT_BEHIND * height
-    ]
-    return [band for span in spans if is_sound(band := turned(part(column, *span), -1)) and box.rectified.allows(band)]
+    halves = (turned(part(turned(box.origin.quad, 1), *span), -1) for span in ((0, 0.5), (0.5, 1)))
+    return [half for half in halves if is_sound(half) and box.rectified.allows(half)]
 
 
-def _is_another_line(box: BoxState, line: BoxState) -> bool:
-    quad, area = line.best.quad, cv2.contourArea(line.best.quad)
-    apart = shared_area(quad, box.best.quad) < 0.35 * area
-    return line.best.reading.evidence > _A_LINE and apart and shared_area(quad, box.origin.quad) > 0.7 * area
+def _lines(box: BoxState, probes: list[BoxState]) -> list[BoxState]:
+    """From the top, those that read as text, lie within the input, and keep clear of one another."""
+    lines: list[BoxState] = []
+    for line in sorted([box, *probes], key=lambda line: -line.best.reading.evidence):
+        quad, area = line.best.quad, cv2.contourArea(line.best.quad)
+        apart = all(shared_area(quad, other.best.quad) < 0.35 * area for other in lines)
+        if line.best.reading.evidence > _A_LINE and apart and shared_area(quad, box.origin.quad) > 0.7 * area:
+            lines.append(line)
+    down = box.origin.quad[3] - box.origin.quad[0]
+    return sorted(lines, key=lambda line: float(line.best.quad.sum(0) @ down))
 
 
 def split_words(kit: Toolkit, boxes: list[BoxState], move: Move) -> list[BoxState]:

@@ -24,6 +24,7 @@ _UNDECIDABLE = re.compile(rf"^(?=.*[^ -~])([{_SMALL_CAPITALS}]+|[{folded(_SMALL_
 _UNDECIDED = 0.8
 _AMBIGUOUS_AT_LEAST = 0.03
 _SURELY_FOREIGN = 0.6
+_ANOTHER_SCRIPT = 0.95
 _CREDIBLE = 0.25  # the probability of a reading that others must be able to spell
 
 
@@ -151,12 +152,15 @@ def _conclude(
     if not box.claim.texts:
         return Texts(reading, spelled, p_reading * whole, "", 0, True, False, foreign)
     given = max(box.claim.texts, key=lambda text: posterior[folded(text)])
-    letters = re.sub(r"[\W_]", "", folded(given))
-    if not any(
-        recognizer.can_spell(letters)
-        for recognizer in (*(o.recognizer for o in opinions), *(r for r, _ in box.second_readings))
-    ):
+    readers = *(opinion.recognizer for opinion in opinions), *(added for added, _ in box.second_readings)
+    if not any(reader.can_spell(re.sub(r"[\W_]", "", folded(given))) for reader in readers):
         return Texts(reading, spelled, 0, given, 0, False, False, True)
+    if (
+        set(reading.text) <= {FOREIGN, " "}
+        and reading.confidence() > _ANOTHER_SCRIPT
+        and posterior[folded(given)] < 0.01
+    ):
+        return Texts(reading, spelled, 0, given, 0, False, True, True)  # a spotter's attempt at a script that it lacks
     same, known = folded(given) == reading.text, any(opinion.recognizer.can_spell(given) for opinion in opinions)
     p_given = posterior[folded(given)] * (1 if box.claim.trusted and not given.isascii() else scripts.chance_of(given))
     if same:

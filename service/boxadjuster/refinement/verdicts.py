@@ -60,7 +60,7 @@ def _judge(box: RefinedBox, trusted: bool, thresholds: Thresholds) -> None:
         droppable = box.p_text < 0.5
     if box.reason == OTHER_UNIT:
         box.verdict, box.text_reliable = "drop" if droppable else "ignore", False
-    elif trusted or (box.text and box.p_box >= thresholds.keep_above):
+    elif trusted or (box.text and box.p_box >= thresholds.keep_above and not (box.foreign and box.contradicted)):
         box.verdict, box.reason = "keep", _KEPT[box.outcome]
     elif droppable:
         box.verdict, box.reason = "drop", "not on text"

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from boxadjuster.imaging.arrays import Quad
-from boxadjuster.imaging.geometry import end_moves, grown, iou, is_sound, part, share_along, sizes
+from boxadjuster.imaging.geometry import end_moves, grown, iou, is_sound, part, share_along, size, sizes
 from boxadjuster.refinement.choice import choose
 from boxadjuster.refinement.orientation import turn_if_better
 from boxadjuster.refinement.rollout import roll_out
@@ -71,7 +71,11 @@ def _rivals(tuning: Tuning, box: BoxState, move: tuple[Candidate, ...]) -> list[
         return unread
     moved, reading = move[0]
     start_move, stop_move = map(abs, end_moves(moved, origin))
-    slight = max(start_move, stop_move) < tuning.near_end and iou(origin, moved) > _SAME_LINE
+    slight = (
+        max(start_move, stop_move) < tuning.near_end
+        and iou(origin, moved) > _SAME_LINE
+        and size(origin)[1] < 1.4 * size(moved)[1]
+    )
     settled = reading.probability > tuning.sure or iou(origin, moved) > tuning.same_reading
     if slight and settled and not box.claim.trusted:
         return []
