@@ -22,6 +22,7 @@ from boxadjuster_client.schemas import BOXES
 
 _PATTERN = Cost(words=200)
 _REMEMBERED_OPTIONS = 256
+_PATIENCE = 2  # seconds for one more try: a worker may reconnect to Triton a second after /readyz has
 
 
 class _SharedRefiner(Refiner):
@@ -46,7 +47,9 @@ class Runtime:
             if not self._refiner:
                 triton, threads, on_batch = self.settings.triton, self.settings.threads, self.metrics.batch.observe
                 models = None if triton else self.settings.models
-                refiner = _SharedRefiner(models, triton, threads=threads, processes=True, patience=0, on_batch=on_batch)
+                refiner = _SharedRefiner(
+                    models, triton, threads=threads, processes=True, patience=_PATIENCE, on_batch=on_batch
+                )
                 try:
                     refiner.workers.submit(Task(work.start, lambda: None, Cost(), lane_of(1, 1))).result()
                 except BoxAdjusterError:
