@@ -29,7 +29,7 @@ def add(
     std: Annotated[float, typer.Option(min=1e-6, help="What they are then divided by.")] = 0.5,
     rgb: Annotated[bool, typer.Option("--rgb", help="The model wants RGB, not BGR.")] = False,
 ) -> None:
-    """Add a recognizer. From then on it gives the reading."""
+    """Add a recognizer. From then on it reads what is in doubt."""
     from boxadjuster.models import manage
     from boxadjuster.models.wrapping import Conventions
 

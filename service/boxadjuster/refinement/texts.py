@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -24,6 +25,7 @@ _UNDECIDABLE = re.compile(rf"^(?=.*[^ -~])([{_SMALL_CAPITALS}]+|[{folded(_SMALL_
 _UNDECIDED = 0.8
 _AMBIGUOUS_AT_LEAST = 0.03
 _SURELY_FOREIGN = 0.6
+_MEANINGFUL = f"%$€£{FOREIGN}"
 _ANOTHER_SCRIPT = 0.95
 _CREDIBLE = 0.25  # the probability of a reading that others must be able to spell
 
@@ -69,7 +71,7 @@ def weigh_texts(kit: Toolkit, boxes: Sequence[BoxState], pages: Sequence[float])
     scripts = {page: PageScripts(readings) for page, readings in by_page.items()}
 
     weighed = []
-    for box, own, texts in zip(boxes, opinions, rivals, strict=True):
+    for box, own, texts, page in zip(boxes, opinions, rivals, pages, strict=True):
         beliefs = [
             _belief(
                 kit.tuning,
@@ -81,7 +83,7 @@ def weigh_texts(kit: Toolkit, boxes: Sequence[BoxState], pages: Sequence[float])
             for o in own
         ]
         weighed.append(
-            _conclude(kit.tuning, box, own, _posterior(kit.tuning, box, own, texts, beliefs), scripts[box.page])
+            _conclude(kit.tuning, box, own, _posterior(kit.tuning, box, own, texts, beliefs), scripts[box.page], page)
         )
     return weighed
 
@@ -141,12 +143,36 @@ def _posterior(
     return {text: weight / total for text, weight in weights.items()}
 
 
+def _without_faint_marks(reading: Reading, faint: float) -> str:
+    """An unsure accent, or an unsure mark at an end of a word, is more often an arrow, a reflection or a speck."""
+    letters = [(c, p < faint) for c, p in zip(reading.text, reading.confidences, strict=True)]
+    for end in (0, -1):
+        while (
+            len(letters) > 2
+            and letters[end][1]
+            and not letters[end][0].isalnum()
+            and letters[end][0] not in _MEANINGFUL
+        ):
+            letters.pop(end)
+    bases = ((unicodedata.normalize("NFD", c)[0], c, unsure) for c, unsure in letters)
+    return "".join(base if unsure and base.isascii() else c for base, c, unsure in bases).strip()
+
+
 def _conclude(
-    tuning: Tuning, box: BoxState, opinions: list[Opinion], posterior: dict[str, float], scripts: PageScripts
+    tuning: Tuning,
+    box: BoxState,
+    opinions: list[Opinion],
+    posterior: dict[str, float],
+    scripts: PageScripts,
+    page: float,
 ) -> Texts:
     reading = max((opinion.reading for opinion in opinions), key=lambda reading: posterior[reading.text])
     (spelled, in_script), whole = scripts.spell(reading.text), p_whole(tuning, box)
     p_reading, foreign = posterior[reading.text] * in_script, _is_foreign(reading)
+    if p_reading < tuning.sure and reading.text not in map(folded, box.claim.texts):
+        faint = tuning.faint_mark + tuning.faint_mark_by_page * page
+        if (plainer := _without_faint_marks(reading, faint)) != reading.text:
+            spelled, p_reading = scripts.spell(plainer)[0], min(p_reading, 0.5)
     if _UNDECIDABLE.search(reading.text) and reading.text not in map(folded, box.claim.texts):
         p_reading *= _UNDECIDED
     if not box.claim.texts:

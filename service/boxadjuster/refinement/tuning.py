@@ -30,6 +30,8 @@ class Tuning(BaseModel):
     second_reader_odds: float
     temper: float  # the power of a likelihood ratio that counts, since CTC is overconfident
     whole_if_short: float  # the probability that a box holds its whole text, where the agent would go further
+    faint_mark: float  # the confidence under which an accent or an outer mark is left out of a doubtful reading
+    faint_mark_by_page: float  # and its change with the page's legibility
     mend_odds: float  # how many times as probable a reading must be to replace a hint
 
     # People leave the same few pixels around small and large text; the agent, which sees no scale, leaves a share.

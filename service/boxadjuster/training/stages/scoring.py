@@ -22,7 +22,7 @@ from boxadjuster_client import Box, Options, shapes
 from boxadjuster_client.formats import Region
 
 # A box on text that the truth calls illegible is often right all the same, so it counts for little against `p_box`.
-_ON_ILLEGIBLE = 0.25
+_ON_ILLEGIBLE = 0.1
 
 
 class Sample(NamedTuple):
