@@ -12,6 +12,8 @@ from boxadjuster.refinement.refiner import Refiner
 from boxadjuster.synthesis.dataset import write_scenes
 from drawing import EXAMPLES, ROUGH_MARKET, ROUGH_STATION, SIGN_PNG, row
 
+# Two tests run at once, and threads that spin while they wait for a busy core are many times slower than one.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )

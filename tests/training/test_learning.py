@@ -39,7 +39,7 @@ def bars(rng):
 def test_the_agent_learns_a_toy_task_and_its_export_plays_it(tmp_path):
     torch.manual_seed(0)
     model, rng = boxdqn.BoxDQN(), random.Random(1)
-    fit(model, lambda rng: dense_losses(model, rng, bars(rng)), Schedule(120, rate=6e-3), tmp_path / "toy.pt")
+    fit(model, lambda rng: dense_losses(model, rng, bars(rng)), Schedule(70, rate=6e-3), tmp_path / "toy.pt")
     export(model, boxdqn.CARD, tmp_path / "models")
     cases = [(bar, jitter(rng, bar.quad, 0.4, 0.15, 0.05)) for bar in islice(bars(rng), 60)]
     episodes = roll_out(open_engine(tmp_path / "models"), [(bar.image, start) for bar, start in cases])

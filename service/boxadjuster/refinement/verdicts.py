@@ -10,6 +10,7 @@ _KEPT = {
     "joined": "joined from several boxes on one word",
     "found": "found where no box was given",
 }
+_DROP_FOUND_BELOW = 0.4  # nobody's work is lost, but missed text does more harm than ignored clutter
 _MISMATCHED = "most of the texts given for this image are not what it shows"
 # Reasons that hold whatever the thresholds are
 OFF_PATTERN = "it does not match the pattern"
@@ -56,8 +57,8 @@ def _doubt(box: RefinedBox, trusted: bool, thresholds: Thresholds) -> str:
 def _judge(box: RefinedBox, trusted: bool, thresholds: Thresholds) -> None:
     if box.sources:
         droppable = box.p_text < thresholds.drop_below and box.text_mode != "trusted" and not box.foreign
-    else:  # nobody's work is lost, so the likelier case decides
-        droppable = box.p_text < 0.5
+    else:
+        droppable = box.p_text < _DROP_FOUND_BELOW
     if box.reason == OTHER_UNIT:
         box.verdict, box.text_reliable = "drop" if droppable else "ignore", False
     elif trusted or (box.text and box.p_box >= thresholds.keep_above and not (box.foreign and box.contradicted)):
