@@ -47,7 +47,8 @@ def collages(rng: random.Random, scenes: SceneFolder, photographs: list[Image]) 
         image, taken = busy_background(rng, photographs, SIDE), np.zeros((SIDE, SIDE), np.uint8)
         quads, ignored = [], []
         for _ in range(rng.choice((0, 1, 2, 3, 4, 5))):
-            scene, layout = scenes.load(rng.randrange(len(scenes)), cv2.IMREAD_COLOR_RGB)
+            scene, layout = scenes.load(rng.randrange(len(scenes)), cv2.IMREAD_COLOR)
+            scene = cv2.cvtColor(scene, cv2.COLOR_BGR2RGB)
             words, texts = zip(*layout.words(), strict=True)
             boxes = np.stack(words)
             scale = math.exp(rng.triangular(-0.5, 1.3, -0.2))

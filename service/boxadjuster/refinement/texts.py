@@ -101,12 +101,14 @@ def _competent(shipped: Recognizer, box: BoxState) -> list[tuple[Recognizer, Rea
     own = box.best.reading
     if not box.second_readings:
         return [(shipped, own)]
-    beyond = [(r, s) for r, s in box.second_readings if s.probability > _CREDIBLE and not shipped.can_spell(s.text)]
+    beyond = [(r, s) for r, s in box.second_readings if s.probability > 0.5 and not shipped.can_spell(s.text)]
     if beyond and (FOREIGN in own.text or own.probability < 0.5):
         return beyond
-    if _is_foreign(own) and own.confidence() > 0.9:
-        return beyond or [(shipped, own)]
-    able = [(r, s) for r, s in box.second_readings if own.probability < _CREDIBLE or r.can_spell(own.text)]
+    if _is_foreign(own):  # or only blurred, if another reads a whole word there
+        legible = [(r, s) for r, s in box.second_readings if s.probability > 0.8 and len(s.text) > len(own.text) + 2]
+        return legible if legible and own.confidence() < _ANOTHER_SCRIPT else [(shipped, own)]
+    texts = [*filter(shipped.can_spell, box.claim.texts), *[own.text] * (own.probability > _CREDIBLE)]
+    able = [(added, second) for added, second in box.second_readings if all(map(added.can_spell, texts))]
     return [(shipped, own), *able]
 
 

@@ -44,7 +44,7 @@ class Optimizer:
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
-    return device.type == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return device.type == "cuda" or bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def _muon(weights: list[Tensor], velocities: list[Tensor], rate: float) -> None:
