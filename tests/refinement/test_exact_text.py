@@ -80,11 +80,11 @@ def test_both_lines_under_a_box_stay_covered(refine, unit):
         assert " ".join(box.text for box in own) == region.text
 
 
-def test_stacked_letters_are_read_right_or_not_reliable(refine):
+def test_stacked_letters_are_read_right_or_ignored(refine):
     truth = next(find_label_files(CASES / "stacked/truth", "icdar2015")[0].pages()).regions
     boxes = case(refine, "stacked")[1]
-    wrong = [box for box, true in zip(boxes, truth, strict=True) if box.text != true.text]
-    assert len(wrong) <= 1 and not any(box.text_reliable for box in wrong)
+    kept = [(box.text, true.text) for box, true in zip(boxes, truth, strict=True) if box.verdict != "ignore"]
+    assert len(kept) >= 3 and all(text == true for text, true in kept)
 
 
 def test_a_spotters_attempt_at_a_script_that_it_lacks_is_not_kept(refine):

@@ -139,7 +139,7 @@ def _spotters_say(tuning: Tuning, box: BoxState, spotters: int) -> float:
     readings = reading, *(second for _, second in box.second_readings)
     said = [folded(text) for text in claim.texts] + [each.text for each in readings]
     if agreed := [text for text in said if text and FOREIGN not in text and said.count(text) > 1]:
-        shift += tuning.text_agrees * min(len(agreed[0]) / 3, 1)
+        shift += tuning.text_agrees * min((len(agreed[0]) + 3) / 6, 1)
     return shift
 
 
@@ -152,7 +152,9 @@ def score_boxes(
     p_box, p_text = (
         0.5 + np.tanh((log_odds(weights, evidence) + shifts) / 2) / 2 for weights in (tuning.p_box, tuning.p_text)
     )
-    return list(map(Scores, p_box.tolist(), np.maximum(p_box, p_text).tolist()))
+    # A column may hold upright letters, which are easily misread as turned ones: it is only as good as its reading.
+    columns = [box.best.reading.probability if box.turn % 2 and not box.claim.texts else 1 for box in boxes]
+    return list(map(Scores, np.minimum(p_box, columns).tolist(), np.maximum(p_box, p_text).tolist()))
 
 
 def score_readings(tuning: Tuning, readings: Sequence[tuple[BoxState, Reading, float]]) -> list[float]:

@@ -1,5 +1,6 @@
 """The default policy: the agent proposes, and the recognizer reads its box and, where in doubt, the input."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,8 @@ from boxadjuster.refinement.state import UNREAD, BoxState, Candidate, read, upda
 from boxadjuster.refinement.toolkit import Toolkit
 from boxadjuster.refinement.tuning import Tuning
 
+_AMOUNT = re.compile(r"[$€£¥₹]?\d[\d.,]*[%€]?")
+_ROOM_FOR_A_SIGN = 0.55  # heights
 _SAME_LINE = 0.45  # an IoU
 
 
@@ -20,7 +23,31 @@ def refine(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
     boxes = _flip_upside_down(kit, _run_agent(kit, boxes))
     moves = read(kit.recognizer, boxes, (_proposal(kit.tuning, box) for box in boxes))
     rivals = read(kit.recognizer, boxes, (_rivals(kit.tuning, *pair) for pair in zip(boxes, moves, strict=True)))
-    return choose(kit.tuning, boxes, list(map(_candidates, boxes, moves, rivals)))
+    return _with_signs(kit, choose(kit.tuning, boxes, list(map(_candidates, boxes, moves, rivals))))
+
+
+def _with_signs(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
+    """A minus stands apart and is easily left out, yet it changes the number. So amounts are read again with room."""
+    amounts = [
+        b
+        for b in boxes
+        if b.best.reading.probability > 0.5 and not b.claim.trusted and _AMOUNT.fullmatch(b.best.reading.text)
+    ]
+    wider = (
+        part(box.best.quad, -_ROOM_FOR_A_SIGN * height / length, 1)
+        for box in amounts
+        for length, height in [size(box.best.quad)]
+    )
+    signed = {}
+    for box, (candidate,) in zip(amounts, read(kit.recognizer, amounts, ([quad] for quad in wider)), strict=True):
+        if (
+            candidate.reading.text == f"-{box.best.reading.text}"
+            and is_sound(candidate.quad)
+            and box.rectified.allows(candidate.quad)
+        ):
+            chosen = len(box.candidates) if candidate.reading.probability > kit.tuning.sure else box.chosen
+            signed[box] = replace(box, candidates=(*box.candidates, candidate), chosen=chosen)
+    return updated(boxes, signed, signed.values())
 
 
 def _flip_upside_down(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
@@ -59,7 +86,8 @@ def _proposal(tuning: Tuning, box: BoxState) -> list[Quad]:
     moved, overlap = box.path[-1], iou(box.origin.quad, box.path[-1])
     if overlap < 0.1 or (box.episode and box.episode.p_text < tuning.not_text) or not box.rectified.allows(moved):
         return []
-    same = overlap > tuning.same_box and max(map(abs, end_moves(box.origin.quad, moved))) < tuning.near_end
+    outwards = end_moves(box.origin.quad, moved)  # even a little may be the way to a minus or a full stop
+    same = overlap > tuning.same_box and -tuning.near_end < min(outwards) <= max(outwards) < 0.6 * tuning.near_end
     return [] if same else [moved]
 
 
