@@ -76,7 +76,7 @@ def train(
     seed: int = 0,
 ) -> None:
     """Train the models, on synthetic scenes and on your images without labels. Run it again to resume."""
-    from boxadjuster.training.session import Inputs, run_stages
+    from boxadjuster.training.plan import Inputs, run_stages
 
     own_the_process()
     plan = _plan(stage)
