@@ -1,7 +1,6 @@
 """Times refinement and its rivals, side by side on the same images."""
 
 import importlib.util
-import os
 import sys
 import time
 from collections import defaultdict
@@ -21,6 +20,7 @@ from boxadjuster.imaging.decoding import decode
 from boxadjuster.models.engines.in_process import InProcessEngine
 from boxadjuster.refinement.loop import RefinementLoop
 from boxadjuster.refinement.refiner import Refiner
+from boxadjuster.refinement.workers import cores
 from boxadjuster_client import Backend, Box, Client, InputError, Options
 from boxadjuster_client.flow import run_ahead
 from boxadjuster_client.formats import find_label_files
@@ -66,11 +66,8 @@ def _rapidocr(samples: Samples) -> Table:
         print("RapidOCR is not installed, so it is not timed.", file=sys.stderr)
         return {}
     settings = {"EngineConfig.onnxruntime.intra_op_num_threads": 1, "Global.log_level": "error"}
-    readers, cores = (
-        SimpleQueue[Any](),
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1,
-    )
-    for _ in range(cores):
+    readers = SimpleQueue[Any]()
+    for _ in range(cores()):
         readers.put(reader := importlib.import_module("rapidocr").RapidOCR(params=settings))
         reader(samples[0][0])
 
@@ -78,7 +75,7 @@ def _rapidocr(samples: Samples) -> Table:
         (reader := readers.get())(sample[0])
         readers.put(reader)
 
-    with ThreadPoolExecutor(cores) as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         runs = [seconds(lambda: list(pool.map(read, samples))) for _ in range(_REPEATS)]
     return {f"RapidOCR {version('rapidocr')}": {"seconds": float(np.median(runs))}}
 

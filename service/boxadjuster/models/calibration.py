@@ -11,13 +11,17 @@ from boxadjuster.models.recognizer import Reading, calibration_features
 _USUAL = (-1, 0.3, 0.6, 0, 0)
 
 
+def probabilities(log_odds: Array) -> Array:
+    return np.asarray(0.5 + np.tanh(log_odds / 2) / 2)
+
+
 def fit_logistic(
     features: Array, outcomes: Array, prior: Array, counts: Array | float = 1, pull: float = 3
 ) -> list[float]:
     """Logistic regression by Newton's method, drawn lightly towards `prior`. Outcomes may lie between 0 and 1."""
     weights = np.zeros(len(prior))
     for _ in range(30):
-        p = 0.5 + np.tanh(features @ weights / 2) / 2
+        p = probabilities(features @ weights)
         curvature = (features.T * (counts * p * (1 - p))) @ features + pull * np.eye(len(prior))
         weights -= np.linalg.solve(curvature, features.T @ (counts * (p - outcomes)) + pull * (weights - prior))
     return [round(float(weight), 4) for weight in weights]

@@ -45,15 +45,11 @@ def _by_readings(tuning: Tuning, box: BoxState, rivals: tuple[Candidate, ...]) -
     for quad, reading in rivals:
         worth = reading.probability + tuning.fit_weight * iou(quad, box.path[-1])
         worth += tuning.evidence_weight * reading.evidence
-        gained = reading.text.count(" ") > given.text.count(" ") and len(reading.text.replace(" ", "")) > len(
-            given.text
-        )
-        worths.append(
-            worth
-            - gained
-            * given.probability
-            * (tuning.word_gained + tuning.evidence_weight * (reading.evidence - given.evidence))
-        )
+        letters = len(reading.text.replace(" ", ""))
+        if reading.text.count(" ") > given.text.count(" ") and letters > len(given.text):  # it took in another word
+            gained = tuning.word_gained + tuning.evidence_weight * (reading.evidence - given.evidence)
+            worth -= given.probability * gained
+        worths.append(worth)
     return worths
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from boxadjuster.imaging.arrays import Array
 from boxadjuster.imaging.geometry import end_moves, iou, size
 from boxadjuster.models.alphabet import FOREIGN, folded
+from boxadjuster.models.calibration import probabilities
 from boxadjuster.models.recognizer import Reading, logit
 from boxadjuster.refinement.rollout import Look
 from boxadjuster.refinement.state import BoxState
@@ -149,9 +150,7 @@ def score_boxes(
     """`pages` is each box's `page_legibility`, and `spotters` how many drew on each image of the batch."""
     evidence = list(map(box_evidence, boxes, pages))
     shifts = [-np.inf if b.best.reading.flat else _spotters_say(tuning, b, spotters[b.page]) for b in boxes]
-    p_box, p_text = (
-        0.5 + np.tanh((log_odds(weights, evidence) + shifts) / 2) / 2 for weights in (tuning.p_box, tuning.p_text)
-    )
+    p_box, p_text = (probabilities(log_odds(weights, evidence) + shifts) for weights in (tuning.p_box, tuning.p_text))
     # A column may hold upright letters, which are easily misread as turned ones: it is only as good as its reading.
     columns = [box.best.reading.probability if box.turn % 2 and not box.claim.texts else 1 for box in boxes]
     return list(map(Scores, np.minimum(p_box, columns).tolist(), np.maximum(p_box, p_text).tolist()))
@@ -159,7 +158,7 @@ def score_boxes(
 
 def score_readings(tuning: Tuning, readings: Sequence[tuple[BoxState, Reading, float]]) -> list[float]:
     odds = log_odds(tuning.p_reading, [reading_evidence(*each) for each in readings])
-    return list(((0.5 + np.tanh(odds / 2) / 2) * [reading.probability > 0 for _, reading, _ in readings]).tolist())
+    return list((probabilities(odds) * [reading.probability > 0 for _, reading, _ in readings]).tolist())
 
 
 def p_whole(tuning: Tuning, box: BoxState) -> float:

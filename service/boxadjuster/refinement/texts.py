@@ -11,6 +11,7 @@ from boxadjuster.imaging.geometry import end_moves
 from boxadjuster.models.alphabet import FOREIGN, folded
 from boxadjuster.models.ctc import log_likelihoods
 from boxadjuster.models.recognizer import Reading, Recognizer
+from boxadjuster.refinement.merging import by_page
 from boxadjuster.refinement.scoring import p_whole, score_readings
 from boxadjuster.refinement.scripts import PageScripts
 from boxadjuster.refinement.state import BoxState
@@ -65,10 +66,7 @@ def weigh_texts(kit: Toolkit, boxes: Sequence[BoxState], pages: Sequence[float])
         if o.reading.frames
     ]
     answers = iter(log_likelihoods([frames for frames, _ in asked], [text for _, text in asked]).tolist())
-    by_page: dict[int, list[Reading]] = {box.page: [] for box in boxes}
-    for box in boxes:
-        by_page[box.page].append(box.best.reading)
-    scripts = {page: PageScripts(readings) for page, readings in by_page.items()}
+    scripts = {group[0].page: PageScripts(box.best.reading for box in group) for group in by_page(boxes)}
 
     weighed = []
     for box, own, texts, page in zip(boxes, opinions, rivals, pages, strict=True):
@@ -89,11 +87,8 @@ def weigh_texts(kit: Toolkit, boxes: Sequence[BoxState], pages: Sequence[float])
 
 
 def _is_foreign(reading: Reading) -> bool:
-    return (
-        any(p > _SURELY_FOREIGN for c, p in zip(reading.text, reading.confidences, strict=True) if c == FOREIGN)
-        if FOREIGN in reading.text
-        else False
-    )
+    letters = zip(reading.text, reading.confidences, strict=True)
+    return FOREIGN in reading.text and any(c == FOREIGN and p > _SURELY_FOREIGN for c, p in letters)
 
 
 def _competent(shipped: Recognizer, box: BoxState) -> list[tuple[Recognizer, Reading]]:

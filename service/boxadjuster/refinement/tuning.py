@@ -1,4 +1,4 @@
-"""Every number that weighs evidence or settles a box. They are stored in the default agent's card."""
+"""The fitted and the tuned numbers that weigh evidence and settle a box. They are in the default agent's card."""
 
 from typing import Self
 
