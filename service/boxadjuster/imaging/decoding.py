@@ -19,7 +19,7 @@ SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", "
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM", "JPEG2000")
 _LONGEST_SIDE = 32_000  # OpenCV's warps address pixels with 16 bits
 _STRIP_PIXELS = 2**17
-_FAINT = 12  # a standard deviation of grey levels; text with more than this is legible in grey
+_FAINT = 8  # a standard deviation of grey levels; text with more than this is legible in grey
 _FAULTS = (OSError, ValueError, SyntaxError, EOFError)
 # For each EXIF orientation: whether rows and columns are swapped, and then OpenCV's code for a flip.
 _TURNS = {2: (False, 1), 3: (False, -1), 4: (False, 0), 5: (True, None), 6: (True, 1), 7: (True, -1), 8: (True, 0)}

@@ -41,12 +41,11 @@ def shared_area(a: Quad, b: Quad) -> float:
 
 def _areas(a: Quad, b: Quad) -> tuple[float, float, float]:
     first, second = cv2.contourArea(a), cv2.contourArea(b)
-    if a is b or (
-        a.shape == b.shape and cv2.norm(a, b, cv2.NORM_INF) < 0.01
-    ):  # OpenCV is unreliable on edges that coincide
+    # OpenCV is unreliable on edges that coincide.
+    if abs(first - second) < 1 + first / 100 and a.shape == b.shape and cv2.norm(a, b, cv2.NORM_INF) < 0.01:
         return first, first, first
-    origin = a[0]
-    return min(max(cv2.intersectConvexConvex(a - origin, b - origin)[0], 0), first, second), first, second
+    both = np.concatenate([a, b]) - a[0]
+    return min(max(cv2.intersectConvexConvex(both[: len(a)], both[len(a) :])[0], 0), first, second), first, second
 
 
 def iou(a: Quad, b: Quad) -> float:

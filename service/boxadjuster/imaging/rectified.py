@@ -61,6 +61,10 @@ class RectifiedBox:
         sides = self.ribbon.points(quad, outline_places(9))
         return shapes.polygon_to_bezier(shapes.as_points(sides))
 
+    def on_picture(self, quad: Quad) -> Quad:
+        """A curved box's four corners."""
+        return np.asarray(self.ribbon.points(quad, outline_places(2)), np.float32) if self.ribbon else quad
+
     def allows(self, quad: Quad) -> bool:
         """Whether a sound quad is still a simple outline once it is bent back."""
         if not self.ribbon:

@@ -15,31 +15,47 @@ _LOWEST = 7  # pixels: a lower box has no more detail along it than this one
 _LONGEST = 256  # heights: about 500 characters
 # A view is measured from its corner, an image as OpenCV and most detectors do: from its first pixel's centre.
 CENTRE_OF_PIXEL = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
+_AT_REST = np.array([0, -0.5, 0, 0.5])  # an end's top and bottom corner in its own frame
+_MOVES = np.array([[1, 0, 1, 0], [0.5, 0, -0.5, 0], [0, 1, 0, 0], [0, 0, 0, 1]])  # what each does to those
 _WARP = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
-def warp(image: Image, to_image: Array, height: int, width: int, shrink: float) -> Image:
-    """Samples a view through a homography, averaging first where `shrink` image pixels fall on one of its own."""
-    if shrink > 1.8:
-        frame = np.array([[[0, 0], [width, 0], [width, height], [0, height]]], np.float64)
-        outline, step = cv2.perspectiveTransform(frame, to_image)[0], 2 ** int(np.log2(shrink / 0.9))
-        limit = np.array(image.shape[1::-1])
-        low = np.clip(outline.min(0) - step, 0, limit - 1).astype(int)
-        cells = (np.clip(outline.max(0) + 2 * step, 0, limit).astype(int) - low) // step
-        if cells.min() > 0:
-            (x0, y0), (x1, y1) = low, low + cells * step
-            image = cv2.resize(image[y0:y1, x0:x1], cells.tolist(), interpolation=cv2.INTER_AREA)
-            to_image = np.array([[1, 0, 0.5 - x0 - step / 2], [0, 1, 0.5 - y0 - step / 2], [0, 0, step]]) @ to_image
-    to_image = to_image @ CENTRE_OF_PIXEL
-    if to_image[2].tolist() == [0, 0, 1]:
-        return cv2.warpAffine(image, to_image[:2], (width, height), None, _WARP, cv2.BORDER_REPLICATE)
-    return cv2.warpPerspective(image, to_image, (width, height), None, _WARP, cv2.BORDER_REPLICATE)
+def warp(
+    images: Sequence[Image], to_images: Array, shape: tuple[int, int], shrinks: Array, colour: bool = False
+) -> Image:
+    """Samples a view of each image through [n, 3, 3] homographies. `shrinks` image pixels fall on one of a view's."""
+    (height, width), maps = shape, to_images @ CENTRE_OF_PIXEL
+    sources = list(images)
+    if len(large := np.flatnonzero(shrinks > 1.8)):
+        outlines = to_images[large] @ [[0, width, width, 0], [0, 0, height, height], [1, 1, 1, 1]]
+        outlines, steps = outlines[:, :2] / outlines[:, 2:], 2 ** np.log2(shrinks[large] / 0.9).astype(int)[:, None]
+        limits = np.array([images[index].shape[1::-1] for index in large.tolist()])
+        lows = np.clip(outlines.min(2) - steps, 0, limits - 1).astype(int)
+        cells = (np.clip(outlines.max(2) + 2 * steps, 0, limits).astype(int) - lows) // steps
+        large, lows, cells, steps = (column[cells.min(1) > 0] for column in (large, lows, cells, steps))
+        for index, x0, y0, x1, y1, *smaller in np.column_stack([large, lows, lows + cells * steps, cells]).tolist():
+            sources[index] = cv2.resize(images[index][y0:y1, x0:x1], smaller, interpolation=cv2.INTER_AREA)
+        shifts = (0.5 - lows - steps / 2)[..., None] * maps[large, 2:]
+        maps[large, :2] = (maps[large, :2] + shifts) / steps[..., None]
+    seen = np.empty((len(sources), *shape, *[3] * colour), np.uint8)
+    for source, matrix, view, affine in zip(sources, maps, seen, (maps[:, 2] == (0, 0, 1)).all(1), strict=True):
+        sample, matrix = (cv2.warpAffine, matrix[:2]) if affine else (cv2.warpPerspective, matrix)
+        sampled = sample(source, matrix, (width, height), view, _WARP, cv2.BORDER_REPLICATE)
+        if sampled is not view:  # a grey image among coloured ones
+            view[:] = sampled[..., None]
+    return seen
+
+
+def crops(boxes: Sequence[tuple[Image, Quad]], height: int, width: int, colour: bool = False) -> Image:
+    frame = np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32)
+    quads = np.array([quad for _, quad in boxes], np.float32)
+    maps = np.array([cv2.getPerspectiveTransform(frame, quad) for quad in quads])
+    shrinks = np.hypot(*(quads[:, 3] - quads[:, 0]).T) / height
+    return warp([image for image, _ in boxes], maps, (height, width), shrinks, colour)
 
 
 def crop(image: Image, quad: Quad, height: int, width: int) -> Image:
-    frame = np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32)
-    shrink = math.dist(quad[3].tolist(), quad[0].tolist()) / height
-    return warp(image, cv2.getPerspectiveTransform(frame, np.asarray(quad, np.float32)), height, width, shrink)
+    return np.asarray(crops([(image, quad)], height, width, image.ndim == 3)[0])
 
 
 def end_frames(quads: Quad) -> Array:
@@ -63,12 +79,8 @@ def end_windows(images: Sequence[Image], frames: Array, shape: tuple[int, int] =
     """What the agent sees: [n, 2, height, width] grey pixels for [n, 2, 3, 3] frames."""
     (height, width), scale = shape, 1 / PIXELS_PER_HEIGHT
     to_frame = np.array([[scale, 0, -width * scale / 2], [0, scale, -height * scale / 2], [0, 0, 1]])
-    shrinks, maps = (np.hypot(frames[..., 0, 0], frames[..., 1, 0]) * scale).tolist(), frames @ to_frame
-    windows = np.empty((len(frames), 2, height, width), np.uint8)
-    for index, image in enumerate(images):
-        for end in (0, 1):
-            windows[index, end] = warp(image, maps[index, end], height, width, shrinks[index][end])
-    return windows
+    shrinks, twice = np.hypot(frames[..., 0, 0], frames[..., 1, 0]) * scale, [image for image in images for _ in "lr"]
+    return warp(twice, (frames @ to_frame).reshape(-1, 3, 3), shape, shrinks.ravel()).reshape(-1, 2, *shape)
 
 
 def reading_width(quad: Quad, height: int) -> int:
@@ -86,8 +98,17 @@ def to_frames(quads: Quad, frames: Array) -> Array:
 
 
 def from_frames(ends: Array, frames: Array) -> Quad:
-    corners = ends @ frames[..., :2, :2].swapaxes(-1, -2) + frames[:, :, None, :2, 2]
-    return np.ascontiguousarray(corners[:, [0, 1, 1, 0], [0, 0, 1, 1]], np.float32)
+    corners = ends @ frames[..., :2, :2].swapaxes(-1, -2) + frames[..., None, :2, 2]
+    return np.ascontiguousarray(corners[..., [0, 1, 1, 0], [0, 0, 1, 1], :], np.float32)
+
+
+def to_moves(quads: Quad, frames: Array) -> Array:
+    """[n, end, 4] moves that lead to quads: along, slant, top and bottom, as the agent makes them."""
+    return np.asarray((to_frames(quads, frames).reshape(-1, 2, 4) - _AT_REST) @ np.linalg.inv(_MOVES))
+
+
+def from_moves(moves: Array, frames: Array) -> Quad:
+    return from_frames((moves @ _MOVES + _AT_REST).reshape(*moves.shape[:-1], 2, 2), frames)
 
 
 def lengths(frames: Array) -> Array:

@@ -4,19 +4,22 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from boxadjuster.imaging import Picture, views
 from boxadjuster.imaging.arrays import Array, Image, Quad
+from boxadjuster.imaging.geometry import is_sound
 from boxadjuster.imaging.rectified import RectifiedBox
 from boxadjuster.models.alphabet import FOLD, FOREIGN, folded
-from boxadjuster.models.ctc import BLANK, Frames, path_probability
+from boxadjuster.models.ctc import BLANK, Frames, log_likelihoods, path_probability
 from boxadjuster.models.engines import Engine
 from boxadjuster.models.repository import Tensor
 
 _PIXELS_AT_ONCE = 2**21
+HOPELESS = -40.0  # a log-likelihood
 
 
 def outputs(rivals: int) -> dict[str, Tensor]:
@@ -54,6 +57,10 @@ class Reading:
     frames: Frames | None = field(default=None, compare=False, repr=False)
     flat: bool = False  # the crop is of one colour
 
+    @property
+    def foreign_share(self) -> float:
+        return self.foreign / max(self.marks, 1)
+
     def confidence(self, expected_length: int = 0) -> float:
         """Eq. 1: the sum of the characters' confidences over the longer of the reading and the expected text."""
         return sum(self.confidences) / max(expected_length, len(self.confidences), 1)
@@ -75,26 +82,32 @@ class Recognizer:
         return source.colour if self._sees_colour else source.grey
 
     def read(self, boxes: Sequence[tuple[Image, Quad]]) -> list[Reading]:
+        readings = [Reading()] * len(boxes)
+        for chunk, crops, (best, probability) in self._run(boxes):
+            pixels = crops.reshape(len(chunk), crops.shape[1] * crops.shape[2], -1)
+            flat = (pixels.max(1) - pixels.min(1)).max(1) < 3
+            for index, reading, blank in zip(chunk, self._decode(best, probability), flat.tolist(), strict=True):
+                readings[index] = Reading(flat=True) if blank else reading
+        return readings
+
+    def log_likelihoods(self, boxes: Sequence[tuple[Image, Quad]], texts: Sequence[str]) -> Array:
+        results = np.zeros(len(boxes))
+        for chunk, _, (best, probability) in self._run(boxes):
+            frames = list(map(Frames, self._code_points[best], probability))
+            results[chunk] = log_likelihoods(frames, [folded(texts[index]) for index in chunk])
+        return results
+
+    def _run(self, boxes: Sequence[tuple[Image, Quad]]) -> Iterator[tuple[list[int], Image, list[Array]]]:
         """Crops are stretched to one of few widths and never padded, so no reading depends on its batch."""
         by_width = defaultdict(list)
         for index, (_, quad) in enumerate(boxes):
-            by_width[self._fixed_width if self._fixed_width > 0 else views.reading_width(quad, self._height)].append(
-                index
-            )
-        readings = [Reading()] * len(boxes)
+            width = self._fixed_width if self._fixed_width > 0 else views.reading_width(quad, self._height)
+            by_width[width].append(index)
         for width, indices in by_width.items():
             step = max(_PIXELS_AT_ONCE // (self._height * width * (8 if width > 1024 else 1)), 1)
             for chunk in (indices[start : start + step] for start in range(0, len(indices), step)):
-                cut = (views.crop(*boxes[index], self._height, width) for index in chunk)
-                crops = np.array(
-                    [cv2.cvtColor(c, cv2.COLOR_GRAY2RGB) if self._sees_colour and c.ndim == 2 else c for c in cut]
-                )
-                pixels = crops.reshape(len(chunk), self._height * width, -1)
-                flat = (pixels.max(1) - pixels.min(1)).max(1) < 3
-                decoded = self._decode(*self._engine.run(self.name, crops=crops))
-                for index, reading, blank in zip(chunk, decoded, flat.tolist(), strict=True):
-                    readings[index] = Reading(flat=True) if blank else reading
-        return readings
+                crops = views.crops([boxes[index] for index in chunk], self._height, width, self._sees_colour)
+                yield chunk, crops, self._engine.run(self.name, crops=crops)
 
     def _decode(self, best: Array, probability: Array) -> Iterator[Reading]:
         """Both are [batch, frames, rivals]."""
@@ -131,3 +144,24 @@ class Recognizer:
             evidence = sum(p - 0.5 for c, p in zip(text, confidences, strict=True) if c != " ")
             own = Frames(frames.characters[row], probability[row])
             yield Reading(text, confidences, positions, path, right, evidence, marked, unknown, own)
+
+
+class Word(NamedTuple):
+    source: Picture | RectifiedBox
+    quad: Quad
+    text: str
+
+
+def recognition_rewards(recognizers: Sequence[Recognizer], words: Sequence[Word]) -> Array:
+    """The log-likelihood of each text in its box, averaged over the recognizers that can spell it.
+
+    Unlike Eq. 1, it still tells a better box from a worse one where neither is read right.
+    """
+    totals, counts = np.zeros((2, len(words)))
+    sound = np.flatnonzero(is_sound(np.array([word.quad for word in words]).reshape(-1, 4, 2))).tolist()
+    for recognizer in recognizers:
+        rows, plane_of = [row for row in sound if recognizer.can_spell(words[row].text)], cache(recognizer.plane_of)
+        boxes = [(plane_of(words[row].source), words[row].quad) for row in rows]
+        totals[rows] += recognizer.log_likelihoods(boxes, [words[row].text for row in rows]).clip(HOPELESS)
+        counts[rows] += 1
+    return np.where(counts > 0, totals / counts.clip(1), HOPELESS)

@@ -11,17 +11,17 @@ from boxadjuster.imaging import Picture
 from boxadjuster.imaging.rectified import rectify_all
 from boxadjuster.models.alphabet import folded
 from boxadjuster.models.engines import Engine
-from boxadjuster.models.recognizer import Recognizer
+from boxadjuster.refinement.context import contexts
 from boxadjuster.refinement.describe import describe, in_order, untouched
 from boxadjuster.refinement.finding import add_found
 from boxadjuster.refinement.merging import merge_spotters
 from boxadjuster.refinement.orientation import turn_tall_boxes
 from boxadjuster.refinement.policies import boxdqn, grid, paper, rlst
-from boxadjuster.refinement.scoring import page_legibility, score_boxes
+from boxadjuster.refinement.scoring import score_boxes
 from boxadjuster.refinement.splitting import Move, cover_both_lines, split_words
 from boxadjuster.refinement.state import BoxState, Candidate, Claim, read, updated
 from boxadjuster.refinement.texts import weigh_texts
-from boxadjuster.refinement.toolkit import SHIPPED_RECOGNIZER, Toolkit
+from boxadjuster.refinement.toolkit import Toolkit
 from boxadjuster.refinement.verdicts import decide
 from boxadjuster.refinement.words import into_words
 from boxadjuster_client import Box, Options, RefinedBox, Result
@@ -40,14 +40,13 @@ class RefinementLoop:
         self.engine, self.kit = engine, Toolkit.of(engine)
         models = hashlib.sha256(f"{engine.version}{self.kit.tuning.model_dump_json()}".encode())
         self.version = f"{__version__}+{models.hexdigest()[:12]}"
-        names = sorted(name for name, card in engine.cards.items() if card.kind == "recognizer")
-        self._added = [Recognizer(engine, name) for name in names if name != SHIPPED_RECOGNIZER]
-        self.reader = max(self._added or [self.kit.recognizer], key=lambda recognizer: len(recognizer.characters))
+        self.reader = max(self.kit.added or [self.kit.recognizer], key=lambda recognizer: len(recognizer.characters))
 
     def refine(self, pages: Pages, options: Options) -> list[Result]:
         boxes, finished = self.settle(pages, options)
-        legibility = page_legibility(boxes)
-        scores = score_boxes(self.kit.tuning, boxes, legibility, _spotters(pages))
+        around = contexts(boxes)
+        scores = score_boxes(self.kit.tuning, boxes, around, _spotters(pages))
+        legibility = [context.legibility for context in around]
         for box, score, texts in zip(boxes, scores, weigh_texts(self.kit, boxes, legibility), strict=True):
             given = pages[box.page][1][box.claim.sources[0]] if box.claim.sources else None
             finished[box.page].append(describe(box, score, texts, given, options))
@@ -75,13 +74,12 @@ class RefinementLoop:
         return split_words(self.kit, boxes, move) if by_word else boxes
 
     def _with_second_readings(self, boxes: list[BoxState]) -> list[BoxState]:
-        """Added recognizers are slow, so they read only what is still in doubt."""
-        doubtful = [box for box in boxes if self._is_in_doubt(box)] if self._added else []
+        doubtful = [box for box in boxes if self._is_in_doubt(box)] if self.kit.added else []
         readings = zip(
-            *(read(added, doubtful, ([box.best.quad] for box in doubtful)) for added in self._added), strict=True
+            *(read(added, doubtful, ([box.best.quad] for box in doubtful)) for added in self.kit.added), strict=True
         )
         seconds = (
-            tuple(zip(self._added, (candidate.reading for (candidate,) in own), strict=True)) for own in readings
+            tuple(zip(self.kit.added, (candidate.reading for (candidate,) in own), strict=True)) for own in readings
         )
         return updated(
             boxes, doubtful, (replace(box, second_readings=own) for box, own in zip(doubtful, seconds, strict=True))

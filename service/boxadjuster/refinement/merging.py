@@ -11,6 +11,7 @@ import numpy as np
 from boxadjuster.imaging.geometry import iou, shared_area, sizes
 from boxadjuster.refinement.state import UNREAD, BoxState, Claim
 
+_PAGES_APART = 2**19  # pixels: no box reaches this far
 _SAME_WORD = 0.6  # an IoU: under it, one box is on a part of the other's text
 
 
@@ -22,13 +23,13 @@ def by_page(boxes: Sequence[BoxState]) -> list[list[BoxState]]:
 
 
 def neighbours(group: list[BoxState], reach: float, gone: set[BoxState]) -> Iterator[tuple[BoxState, BoxState]]:
-    """The pairs whose bounds, grown by `reach` heights, meet: the earlier box first. `gone` may grow meanwhile."""
+    """The pairs on one image whose bounds, grown by `reach` heights, meet: the earlier first. `gone` may grow."""
     import shapely
 
     if len(group) > 1:
-        quads = np.array([box.best.quad for box in group])
+        quads, apart = np.array([box.best.quad for box in group]), [[_PAGES_APART * box.page] for box in group]
         margin = reach * sizes(quads).min(1, keepdims=True)
-        areas = shapely.box(*np.c_[quads.min(1) - margin, quads.max(1) + margin].T)
+        areas = shapely.box(*(np.c_[quads.min(1) - margin, quads.max(1) + margin] + apart).T)
         tree, step = shapely.STRtree(areas), max(2**18 // len(group), 1)  # a heap of boxes has a square of pairs
         for start in range(0, len(group), step):
             asking = np.array([i for i in range(start, min(start + step, len(group))) if group[i] not in gone], int)

@@ -12,7 +12,7 @@ from boxadjuster.models.agent_contract import HISTORY, MOST_STEPS, STEP_COST, TO
 from boxadjuster.models.engines import Engine
 from boxadjuster.models.recognizer import logistic
 
-_SURELY_NOT_TEXT = -3.0  # a logit
+_HARDLY_TEXT = -1.0  # a logit
 _FAR = (0.3, 0.2)  # heights, along and across
 _BOXES_AT_ONCE = 512
 
@@ -58,7 +58,7 @@ def _roll_out(engine: Engine, boxes: Sequence[tuple[Image, Quad]], calls: int) -
         for index, taken, count in zip(active.tolist(), steps, sound.tolist(), strict=True):
             paths[index].extend(taken[:count])
         firsts, lasts[active] = firsts if call else looks[:, 0], looks[:, -1]
-        on_text = looks[:, -1, Look._fields.index("on_text_logit")] > _SURELY_NOT_TEXT
+        on_text = looks[:, -1, Look._fields.index("on_text_logit")] > _HARDLY_TEXT
         # A short move leaves little to gain, whereas a long one may be the first part of a longer.
         moves = np.abs(ends[:, -1] - [[0, -0.5], [0, 0.5]]).mean(2).max(1)
         going_on = (moves > _FAR).any(1) & (value[:, 0] > STEP_COST) & on_text & (sound == steps.shape[1])

@@ -1,7 +1,6 @@
 """The one place where evidence becomes `p_box`, `p_text` and the probability of a reading. `texts` adds given text."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,11 +11,13 @@ from boxadjuster.imaging.geometry import end_moves, iou, size
 from boxadjuster.models.alphabet import FOREIGN, folded
 from boxadjuster.models.calibration import probabilities
 from boxadjuster.models.recognizer import Reading, logit
+from boxadjuster.refinement.context import Context
 from boxadjuster.refinement.rollout import Look
 from boxadjuster.refinement.state import BoxState
 from boxadjuster.refinement.tuning import Tuning
 
 _NO_LOOK = Look(0, 0, 0)
+_STROKES = frozenset("1lIi|HE")
 
 
 class BoxEvidence(NamedTuple):
@@ -37,6 +38,11 @@ class BoxEvidence(NamedTuple):
     tiny: float
     strayed: float  # from where it was drawn
     page: float  # how well the image's other boxes read
+    page_fit: float
+    company: float
+    height: float
+    characters: float
+    strokes: float  # the share of its reading that railings and grilles look like
     finder_score: float
     finder_saw: float
     finder_missed: float
@@ -61,24 +67,14 @@ class Scores(NamedTuple):
     p_text: float
 
 
-def page_legibility(boxes: Sequence[BoxState]) -> list[float]:
-    """For each box, from -1 to 1, and near 0 where the image has few others."""
-    totals, counts = defaultdict[int, float](float), defaultdict[int, int](int)
-    for box in boxes:
-        totals[box.page] += 2 * box.best.reading.probability - 1
-        counts[box.page] += 1
-    return [(totals[b.page] - 2 * b.best.reading.probability + 1) / (counts[b.page] + 3) for b in boxes]
-
-
 def _squashed(value: float) -> float:
     return 6 * math.tanh(value / 6)
 
 
-def box_evidence(box: BoxState, page: float) -> BoxEvidence:
+def box_evidence(box: BoxState, context: Context) -> BoxEvidence:
     (quad, reading), finder = box.best, box.claim.finder_score
     first, last = (box.episode.first, box.episode.last) if box.episode else (_NO_LOOK, _NO_LOOK)
     (length, height), letters = size(quad), sum(map(str.isalnum, reading.text))
-    foreign = reading.foreign / max(reading.marks, 1)
     return BoxEvidence(
         bias=1,
         first_on_text=_squashed(first.on_text_logit),
@@ -88,7 +84,7 @@ def box_evidence(box: BoxState, page: float) -> BoxEvidence:
         sure=reading.probability,
         evidence=min(max(reading.evidence, -0.5), 2),
         marks=math.log(min(max(reading.marks, 0), 8) + 0.2),
-        foreign=foreign,
+        foreign=reading.foreign_share,
         no_letters=not letters and FOREIGN not in reading.text,
         one_letter=letters == 1,
         one_sure_letter=(letters == 1) * reading.probability,
@@ -96,7 +92,12 @@ def box_evidence(box: BoxState, page: float) -> BoxEvidence:
         odd_pitch=abs(math.log(length / height / (0.5 * len(reading.text) + 0.3))) if letters else 0,
         tiny=max(math.log(16 / height), 0),
         strayed=1 - iou(quad, box.origin.quad) if box.chosen else 0,
-        page=page,
+        page=context.legibility,
+        page_fit=context.fit,
+        company=context.company,
+        height=math.log(min(max(height, 8), 48) / 20),
+        characters=math.log1p(min(len(reading.text), 12)),
+        strokes=len(reading.text) > 2 and sum(map(_STROKES.__contains__, reading.text)) / len(reading.text),
         finder_score=finder or 0,
         finder_saw=bool(finder),
         finder_missed=finder == 0,
@@ -145,12 +146,15 @@ def _spotters_say(tuning: Tuning, box: BoxState, spotters: int) -> float:
 
 
 def score_boxes(
-    tuning: Tuning, boxes: Sequence[BoxState], pages: Sequence[float], spotters: Sequence[int]
+    tuning: Tuning, boxes: Sequence[BoxState], contexts: Sequence[Context], spotters: Sequence[int]
 ) -> list[Scores]:
-    """`pages` is each box's `page_legibility`, and `spotters` how many drew on each image of the batch."""
-    evidence = list(map(box_evidence, boxes, pages))
+    """`spotters` is how many drew on each image of the batch."""
+    evidence = list(map(box_evidence, boxes, contexts))
     shifts = [-np.inf if b.best.reading.flat else _spotters_say(tuning, b, spotters[b.page]) for b in boxes]
-    p_box, p_text = (probabilities(log_odds(weights, evidence) + shifts) for weights in (tuning.p_box, tuning.p_text))
+    # Among words of an unknown script, a box that reads as nothing says little.
+    unknown = [tuning.foreign_page * context.foreign**2 for context in contexts]
+    p_box = probabilities(log_odds(tuning.p_box, evidence) + shifts)
+    p_text = probabilities(log_odds(tuning.p_text, evidence) + shifts + unknown)
     # A column may hold upright letters, which are easily misread as turned ones: it is only as good as its reading.
     columns = [box.best.reading.probability if box.turn % 2 and not box.claim.texts else 1 for box in boxes]
     return list(map(Scores, np.minimum(p_box, columns).tolist(), np.maximum(p_box, p_text).tolist()))

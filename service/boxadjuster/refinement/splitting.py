@@ -51,11 +51,12 @@ def cover_both_lines(boxes: list[BoxState], move: Move, may_split: bool) -> list
 
 
 def _bands(box: BoxState) -> list[Quad]:
-    """The input's upper and lower half, if the chosen box leaves room in it for another line."""
+    """The input's upper and lower half, but for one that holds the chosen box, if that leaves room for a line."""
     if size(box.origin.quad)[1] < (1 + _LEFT_BEHIND) * size(box.best.quad)[1] or size(box.origin.quad)[1] < _TWO_LINES:
         return []
     halves = (turned(part(turned(box.origin.quad, 1), *span), -1) for span in ((0, 0.5), (0.5, 1)))
-    return [half for half in halves if is_sound(half) and box.rectified.allows(half)]
+    held = 0.7 * cv2.contourArea(box.best.quad)
+    return [h for h in halves if is_sound(h) and shared_area(h, box.best.quad) < held and box.rectified.allows(h)]
 
 
 def _lines(box: BoxState, probes: list[BoxState]) -> list[BoxState]:

@@ -49,7 +49,7 @@ class Texts(NamedTuple):
 
 
 def weigh_texts(kit: Toolkit, boxes: Sequence[BoxState], pages: Sequence[float]) -> list[Texts]:
-    """`pages` is each box's `page_legibility`."""
+    """`pages` is the legibility in each box's `Context`."""
     readers = [_competent(kit.recognizer, box) for box in boxes]
     listed = [(box, reading, page) for box, own, page in zip(boxes, readers, pages, strict=True) for _, reading in own]
     chances = iter(score_readings(kit.tuning, listed))

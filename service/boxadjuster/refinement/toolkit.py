@@ -12,8 +12,11 @@ SHIPPED_RECOGNIZER = "crnn"
 class Toolkit(NamedTuple):
     engine: Engine
     recognizer: Recognizer  # the shipped one, which reads every candidate
+    added: list[Recognizer]  # slow, so they read only what is still in doubt
     tuning: Tuning
 
     @classmethod
     def of(cls, engine: Engine) -> "Toolkit":
-        return cls(engine, Recognizer(engine, SHIPPED_RECOGNIZER), Tuning.of(engine))
+        names = sorted(name for name, card in engine.cards.items() if card.kind == "recognizer")
+        added = [Recognizer(engine, name) for name in names if name != SHIPPED_RECOGNIZER]
+        return cls(engine, Recognizer(engine, SHIPPED_RECOGNIZER), added, Tuning.of(engine))

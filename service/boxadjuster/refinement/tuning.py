@@ -23,6 +23,7 @@ class Tuning(BaseModel):
     spotter_agrees: float
     spotter_misses: float
     text_agrees: float  # for the box, when the given text is what is read
+    foreign_page: float  # for being on text, where all the other boxes are in an unknown script
     # How many times likelier a text is to be given when it is right than when it is a near miss
     hint_odds: float
     hint_odds_if_read: float  # less, since two readers make the same mistakes
@@ -42,11 +43,14 @@ class Tuning(BaseModel):
     pull_limit: float
     same_box: float  # an IoU from which a box is not moved
     same_reading: float  # one from which the input is not read as well
+    same_line: float  # the same, where the agent's box reads surely
     near_end: float  # heights: an end that moved less has gained or lost no character
     far_end: float  # one that went further has gained or lost several
     not_text: float  # the agent's probability under which a box is not moved
     perhaps_upside_down: float  # its logit from which a box is also read the other way up
     turn_margin: float  # of evidence, by which another direction must win
+    legible: float  # the probability of a reading under which its box is not worth comparing with others
+    some_evidence: float  # unless it has this much
     sure: float  # the probability of a reading that needs no second one
     second_reading_from: float  # the agent's probability of text from which added recognizers read an unread box
 
@@ -54,7 +58,14 @@ class Tuning(BaseModel):
     fit_weight: float  # for the IoU with the agent's box
     evidence_weight: float
     word_gained: float  # for running over a space into another word
-    trusted_fit_weight: float  # the same against the log-likelihood of a person's text
+
+    # Following a known text
+    guide_from: float  # the reward under which a text says nothing of where its box should be
+    guide_sharpness: float  # the power of its likelihood that weighs a trial
+    guide_towards_agent: float  # the share of the agent's move around which the first trials lie
+    guide_inwards: float  # heights that an edge may go in
+    guide_margin: float  # heights added all round
+    guide_slack: float  # the reward that the mean may lose, since one reading is noisier than the mean of many
 
     # Words
     split_from: float  # the confidence from which a reading's spaces are believed

@@ -10,7 +10,7 @@ _KEPT = {
     "joined": "joined from several boxes on one word",
     "found": "found where no box was given",
 }
-_DROP_FOUND_BELOW = 0.4  # nobody's work is lost, but missed text does more harm than ignored clutter
+_DROP_FOUND_BELOW = 0.47  # nobody's work is lost, but missed text does more harm than ignored clutter
 _MISMATCHED = "most of the texts given for this image are not what it shows"
 # Reasons that hold whatever the thresholds are
 OFF_PATTERN = "it does not match the pattern"

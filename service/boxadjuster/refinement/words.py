@@ -5,7 +5,7 @@ import numpy as np
 
 from boxadjuster.imaging.geometry import is_sound, part, share_along, shared_area, size
 from boxadjuster.models.recognizer import logistic
-from boxadjuster.refinement.merging import absorb, by_page, covers, neighbours, together
+from boxadjuster.refinement.merging import absorb, covers, neighbours, together
 from boxadjuster.refinement.splitting import Move, remade
 from boxadjuster.refinement.state import BoxState, with_inputs_read
 from boxadjuster.refinement.toolkit import Toolkit
@@ -32,14 +32,14 @@ def _without_duplicates(tuning: Tuning, boxes: list[BoxState]) -> list[BoxState]
     def absorbs(better: BoxState, worse: BoxState) -> bool:
         return covers(better, worse, tuning.duplicate) or (covers(worse, better, 0.8) and covers(better, worse, 0.35))
 
-    stays: dict[BoxState, BoxState] = {}
-    for group in by_page(boxes):
-        stays |= absorb(sorted(group, key=worth, reverse=True), absorbs)
+    stays = absorb(sorted(boxes, key=worth, reverse=True), absorbs)
     return [stays[box] for box in boxes if box in stays]
 
 
 def _union(tuning: Tuning, a: BoxState, b: BoxState) -> BoxState | None:
     """One box over two that continue each other on a line."""
+    if max(a.best.reading.probability, b.best.reading.probability) < tuning.legible:
+        return None
     start, stop = share_along(a.best.quad, b.best.quad)
     if start + stop < 1:
         a, b = b, a
@@ -60,7 +60,7 @@ def _union(tuning: Tuning, a: BoxState, b: BoxState) -> BoxState | None:
 
 
 def _joined(kit: Toolkit, boxes: list[BoxState], move: Move) -> list[BoxState]:
-    near = (pair for group in by_page(boxes) for pair in neighbours(group, kit.tuning.join_gap / 2, set()))
+    near = neighbours(boxes, kit.tuning.join_gap / 2, set())
     pairs = {pair: union for pair in near if (union := _union(kit.tuning, *pair))}
     trials = zip(pairs, with_inputs_read(kit.recognizer, list(pairs.values())), strict=True)
     used, joined = set[BoxState](), []

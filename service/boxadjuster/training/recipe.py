@@ -39,7 +39,7 @@ from boxadjuster.training.stages.reward_regression import reward_losses
 from boxadjuster.training.stages.scoring import Sample
 
 _TYPICAL = 256  # examples, from which int8 takes its ranges
-_SYNTHETIC_WEIGHT = 0.25  # of a drawn box in the scoring, against a real one
+_SYNTHETIC_WEIGHT = 0.09  # of a drawn box in the scoring, against a real one
 
 
 @dataclass
@@ -86,7 +86,7 @@ class Recipe:
         """And calibrates it, on `count` drawn words."""
         drawn = list(islice(self.sources.examples(rng, 0.1, 0.03), max(count, _TYPICAL)))
         boxes = [(example.image, nearly_right(rng, example.quad)) for example in drawn]
-        crops = np.array([views.crop(*box, crnn.HEIGHT, 4 * crnn.HEIGHT) for box in boxes[:_TYPICAL]])
+        crops = views.crops(boxes[:_TYPICAL], crnn.HEIGHT, 4 * crnn.HEIGHT)
         export(model, model.card, self.out, _in_batches(crops=crops))
         calibration = fit_calibration(Recognizer(open_engine(self.out), "crnn").read(boxes), [e.text for e in drawn])
         write_card(self.out / "crnn", read_card(self.out / "crnn").model_copy(update={"calibration": calibration}))
@@ -149,7 +149,8 @@ class Recipe:
         for find in (False, True):
             rows += scoring.observe(loop, [*labelled, *islice(drawn, scenes // 2)], find)
         rows += scoring.observe(loop, [sample._replace(boxes=[], weight=0.5) for sample in labelled], find=True)
-        tuning = scoring.refit(loop.kit.tuning, rows, pull=3 if labelled else len(rows) / 10)
+        rows += scoring.observe(loop, map(scoring.as_people_drew, labelled), find=False)
+        tuning = scoring.refit(loop.kit.tuning, rows, pull=3 if labelled else _SYNTHETIC_WEIGHT * len(rows) / 2.5)
         write_card(self.out / "boxdqn", _with(read_card(self.out / "boxdqn"), tuning))
 
     def paper(self, steps: int, foreground_only: bool = False) -> None:

@@ -29,7 +29,7 @@ class Engine(ABC):
     def run(self, model: str, **inputs: Array) -> list[Array]:
         """The model's outputs in its card's order, for a batch of any size above zero."""
         size, count = self.batch_size(model), len(next(iter(inputs.values())))
-        if size > 1 and count % 2:  # an odd row out would go through other kernels, which round differently
+        if count % 2 and self.cards[model].kind == "agent":  # an odd row out of theirs is rounded differently
             inputs = {name: np.concatenate([array, array[-1:]]) for name, array in inputs.items()}
         parts = [
             self.infer(model, {name: np.ascontiguousarray(array[at : at + size]) for name, array in inputs.items()})

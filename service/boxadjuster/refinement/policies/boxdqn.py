@@ -2,12 +2,15 @@
 
 import re
 from dataclasses import replace
+from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 
 from boxadjuster.imaging.arrays import Quad
 from boxadjuster.imaging.geometry import end_moves, grown, iou, is_sound, part, share_along, size, sizes
 from boxadjuster.refinement.choice import choose
+from boxadjuster.refinement.guiding import follow_trusted_text
 from boxadjuster.refinement.orientation import turn_if_better
 from boxadjuster.refinement.rollout import roll_out
 from boxadjuster.refinement.state import UNREAD, BoxState, Candidate, read, updated
@@ -16,14 +19,24 @@ from boxadjuster.refinement.tuning import Tuning
 
 _AMOUNT = re.compile(r"[$€£¥₹]?\d[\d.,]*[%€]?")
 _ROOM_FOR_A_SIGN = 0.55  # heights
-_SAME_LINE = 0.45  # an IoU
+
+
+class _Move(NamedTuple):
+    """From a box's input to the agent's box."""
+
+    overlap: float
+    start: float  # heights by which each end went outwards
+    stop: float
 
 
 def refine(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
     boxes = _flip_upside_down(kit, _run_agent(kit, boxes))
-    moves = read(kit.recognizer, boxes, (_proposal(kit.tuning, box) for box in boxes))
-    rivals = read(kit.recognizer, boxes, (_rivals(kit.tuning, *pair) for pair in zip(boxes, moves, strict=True)))
-    return _with_signs(kit, choose(kit.tuning, boxes, list(map(_candidates, boxes, moves, rivals))))
+    moves = [_Move(iou(box.origin.quad, box.path[-1]), *end_moves(box.origin.quad, box.path[-1])) for box in boxes]
+    tuning = repeat(kit.tuning)
+    moved = read(kit.recognizer, boxes, map(_proposal, tuning, boxes, moves))
+    rivals = read(kit.recognizer, boxes, map(_rivals, tuning, boxes, moves, moved))
+    boxes = list(map(choose, tuning, boxes, map(_candidates, boxes, moved, rivals)))
+    return follow_trusted_text(kit, _with_signs(kit, boxes))
 
 
 def _with_signs(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
@@ -81,40 +94,39 @@ def _settled(tuning: Tuning, boxes: list[BoxState], quads: Quad) -> Quad:
     return np.where(is_sound(quads, like=origins)[:, None, None], quads, origins)
 
 
-def _proposal(tuning: Tuning, box: BoxState) -> list[Quad]:
-    """The agent's box, unless the move is pointless."""
-    moved, overlap = box.path[-1], iou(box.origin.quad, box.path[-1])
-    if overlap < 0.1 or (box.episode and box.episode.p_text < tuning.not_text) or not box.rectified.allows(moved):
+def _proposal(tuning: Tuning, box: BoxState, move: _Move) -> list[Quad]:
+    """The agent's box, unless the move is pointless. A person's box follows their text instead, in `guiding`."""
+    if box.claim.trusted or move.overlap < 0.1 or (box.episode and box.episode.p_text < tuning.not_text):
         return []
-    outwards = end_moves(box.origin.quad, moved)  # even a little may be the way to a minus or a full stop
-    same = overlap > tuning.same_box and -tuning.near_end < min(outwards) <= max(outwards) < 0.6 * tuning.near_end
-    return [] if same else [moved]
+    inwards, outwards = -min(move.start, move.stop), max(move.start, move.stop)
+    # Even a little outwards may be the way to a minus or a full stop.
+    same = move.overlap > tuning.same_box and inwards < tuning.near_end and outwards < 0.6 * tuning.near_end
+    return [] if same or not box.rectified.allows(box.path[-1]) else [box.path[-1]]
 
 
-def _rivals(tuning: Tuning, box: BoxState, move: tuple[Candidate, ...]) -> list[Quad]:
-    """What else is worth reading. Nothing, after a slight move to a box that reads surely."""
+def _rivals(tuning: Tuning, box: BoxState, move: _Move, moved: tuple[Candidate, ...]) -> list[Quad]:
+    """What else is worth reading: the input, where it may hold other letters than the agent's box does."""
     origin = box.origin.quad
     unread = [origin] if box.origin.reading is UNREAD else []
-    if not move:
+    if not moved:
         return unread
-    moved, reading = move[0]
-    start_move, stop_move = map(abs, end_moves(moved, origin))
-    slight = (
-        max(start_move, stop_move) < tuning.near_end
-        and iou(origin, moved) > _SAME_LINE
-        and size(origin)[1] < 1.4 * size(moved)[1]
-    )
-    settled = reading.probability > tuning.sure or iou(origin, moved) > tuning.same_reading
-    if slight and settled and not box.claim.trusted:
+    quad, reading = moved[0]
+    farthest = max(abs(move.start), abs(move.stop))
+    if reading.probability < tuning.legible and reading.evidence < tuning.some_evidence:
         return []
-    if max(start_move, stop_move) < tuning.far_end:
+    slight = farthest < tuning.near_end and move.overlap > tuning.same_line
+    if reading.text in box.claim.texts or (
+        slight and (reading.probability > tuning.sure or move.overlap > tuning.same_reading)
+    ):
+        return []
+    if max(move.start, move.stop) < tuning.far_end or " " not in reading.text:
         return unread
-    start, stop = share_along(moved, origin)  # the same fit above and below, between the input's own ends
-    between = part(moved, start if start_move > tuning.far_end else 0, stop if stop_move > tuning.far_end else 1)
+    start, stop = share_along(quad, origin)  # the same fit above and below, without the word that it may have gained
+    between = part(quad, start if move.start > tuning.far_end else 0, stop if move.stop > tuning.far_end else 1)
     return unread + ([between] if is_sound(between, like=origin) and box.rectified.allows(between) else [])
 
 
-def _candidates(box: BoxState, move: tuple[Candidate, ...], rivals: tuple[Candidate, ...]) -> tuple[Candidate, ...]:
+def _candidates(box: BoxState, moved: tuple[Candidate, ...], rivals: tuple[Candidate, ...]) -> tuple[Candidate, ...]:
     if box.origin.reading is not UNREAD:
-        return box.origin, *move, *rivals
-    return (rivals[0], *move, *rivals[1:]) if rivals else (Candidate(box.origin.quad, move[0].reading), *move)
+        return box.origin, *moved, *rivals
+    return (rivals[0], *moved, *rivals[1:]) if rivals else (Candidate(box.origin.quad, moved[0].reading), *moved)

@@ -34,12 +34,9 @@ def observe(images: Sequence[Image], frames: Array, quads: Quad) -> dict[str, Ar
     """The patch, the box in pixels from its centre, and the map from those to patch coordinates."""
     height, width = PATCH
     to_unit = np.array([[2 / width, 0, -1], [0, 2 / height, -1], [0, 0, 1]])
-    maps = (np.r_[frame, [[0, 0, 1]]] @ to_unit for frame in frames)
-    patches = [
-        views.warp(image, m, height, width, float(np.hypot(*m[:2, 1]))) for image, m in zip(images, maps, strict=True)
-    ]
+    maps = np.concatenate([frames, np.tile([0, 0, 1], (len(frames), 1, 1))], 1) @ to_unit
     return {
-        "patch": np.stack(patches),
+        "patch": views.warp(images, maps, PATCH, np.hypot(*maps[:, :2, 1].T)),
         "quad": (quads - frames[:, None, :, 2]).astype(np.float32),
         "to_patch": np.linalg.inv(frames[..., :2]).swapaxes(1, 2).astype(np.float32),
     }

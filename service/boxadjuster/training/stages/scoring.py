@@ -12,8 +12,9 @@ from boxadjuster.imaging.arrays import Array, Image
 from boxadjuster.imaging.geometry import is_sound, size
 from boxadjuster.models.alphabet import folded
 from boxadjuster.models.calibration import fit_logistic
+from boxadjuster.refinement.context import contexts
 from boxadjuster.refinement.loop import RefinementLoop
-from boxadjuster.refinement.scoring import BoxEvidence, ReadingEvidence, box_evidence, page_legibility, reading_evidence
+from boxadjuster.refinement.scoring import BoxEvidence, ReadingEvidence, box_evidence, reading_evidence
 from boxadjuster.refinement.tuning import Tuning
 from boxadjuster.synthesis.layout import Layout
 from boxadjuster.training.data.examples import busy_box
@@ -23,6 +24,7 @@ from boxadjuster_client.formats import Region
 
 # A box on text that the truth calls illegible is often right all the same, so it counts for little against `p_box`.
 _ON_ILLEGIBLE = 0.1
+_LEAST_OF_A_READING = 0.25  # drawn clutter is unlike the real, but drawn words stand well for clean documents
 
 
 class Sample(NamedTuple):
@@ -53,6 +55,11 @@ def synthetic_samples(rng: random.Random, scenes: Iterator[tuple[Image, Layout]]
         yield Sample(Picture(image), boxes, truth, weight)
 
 
+def as_people_drew(sample: Sample) -> Sample:
+    """So that the scoring also knows good boxes on text that is hard to read."""
+    return sample._replace(boxes=[Box(points=r.points, bezier=r.bezier) for r in sample.truth if not r.ignore])
+
+
 def observe(loop: RefinementLoop, samples: Iterable[Sample], find: bool) -> Iterator[Row]:
     for picture, given, truth, weight in samples:
         boxes = [
@@ -63,12 +70,12 @@ def observe(loop: RefinementLoop, samples: Iterable[Sample], find: bool) -> Iter
         found = [Region(box.rectified.points(box.best.quad), bezier=box.rectified.bezier) for box in boxes]
         ious, covered = overlaps(truth, found)
         ignored = np.array([region.ignore for region in truth], bool)
-        for box, page, fits, shares in zip(boxes, page_legibility(boxes), ious.T * ~ignored, covered.T, strict=True):
+        for box, context, fits, shares in zip(boxes, contexts(boxes), ious.T * ~ignored, covered.T, strict=True):
             reading, good = box.best.reading, fits.max(initial=0) > 0.5
             right = good and folded(truth[fits.argmax()].text) == reading.text
-            evidence = reading_evidence(box, reading, page) if good and reading.probability else None
+            evidence = reading_evidence(box, reading, context.legibility) if good and reading.probability else None
             excused = not good and shares[ignored].max(initial=0) > 0.5
-            yield Row(box_evidence(box, page), evidence, good, shares.sum() > 0.3, right, excused, weight)
+            yield Row(box_evidence(box, context), evidence, good, shares.sum() > 0.3, right, excused, weight)
 
 
 def refit(tuning: Tuning, rows: list[Row], pull: float) -> Tuning:
@@ -102,7 +109,7 @@ def refit(tuning: Tuning, rows: list[Row], pull: float) -> Tuning:
                 tuning.p_reading,
                 [row.reading for row in read if row.reading],
                 [row.right for row in read],
-                [row.weight for row in read],
+                [max(row.weight, _LEAST_OF_A_READING) for row in read],
             ),
         }
     )
