@@ -124,7 +124,7 @@ _BOX_FIELDS = set(Box.model_fields)
 class Thresholds(BaseModel):
     """How scores become verdicts. Changing these needs no model run."""
 
-    keep_above: Probability = Field(0.4, description="`p_box` from which a box is kept")
+    keep_above: Probability = Field(0.35, description="`p_box` from which a box is kept")
     drop_below: Probability = Field(0.4, description="`p_text` under which a box is dropped")
     reliable_above: Probability = Field(0.85, description="`p_reading` from which a reading is reliable")
 

@@ -9,7 +9,7 @@ from boxadjuster.cli.common import Models, own_the_process
 from boxadjuster_client import InputError
 
 _SYSTEM_FONTS = ("/usr/share/fonts", "/System/Library/Fonts", "/Library/Fonts", "C:/Windows/Fonts")
-_STEPS = {"crnn": 3000, "dense": 3000, "qlearning": 400, "scoring": 700}
+_STEPS = {"crnn": 3000, "dense": 3000, "qlearning": 500, "scoring": 700}
 _STAGES = (*_STEPS, "finder", "paper", "rlst")
 
 Fonts = Annotated[

@@ -15,6 +15,10 @@ class Toolkit(NamedTuple):
     added: list[Recognizer]  # slow, so they read only what is still in doubt
     tuning: Tuning
 
+    @property
+    def recognizers(self) -> list[Recognizer]:
+        return [self.recognizer, *self.added]
+
     @classmethod
     def of(cls, engine: Engine) -> "Toolkit":
         names = sorted(name for name, card in engine.cards.items() if card.kind == "recognizer")

@@ -14,6 +14,7 @@ from boxadjuster.evaluation.accuracy import labelled
 from boxadjuster.models.engines import open_engine
 from boxadjuster.models.repository import SHIPPED, complete, model_folders, read_card
 from boxadjuster.refinement.loop import RefinementLoop
+from boxadjuster.training.data.known_words import split_sheets
 from boxadjuster.training.data.mining import Unlabelled, mine
 from boxadjuster.training.data.sources import Sources
 from boxadjuster.training.recipe import Recipe
@@ -101,7 +102,7 @@ def run_stages(plan: list[tuple[str, int]], inputs: Inputs, out: Path, report: C
     if not (left := [(*stage, mark) for stage, mark in zip(plan, marks, strict=True) if not mark.exists()]):
         return
     unlabelled = Unlabelled()
-    if inputs.own:
+    if inputs.own and any(name != "qlearning" for name, *_ in left):
         teacher = None if inputs.scratch else RefinementLoop(open_engine(inputs.models))
         unlabelled = mine(teacher, *inputs.own, random.Random(inputs.seed))
         report(f"{len(unlabelled.words):,} words of your images are read surely enough to learn from.")
@@ -111,6 +112,9 @@ def run_stages(plan: list[tuple[str, int]], inputs: Inputs, out: Path, report: C
     for name, steps, mark in left:
         if name == "scoring":
             recipe.scoring(steps, samples)
+        elif name == "qlearning":
+            own = split_sheets(*inputs.own, random.Random(inputs.seed)) if inputs.own else None
+            report(str(recipe.qlearning(steps, own)))
         else:
             getattr(recipe, name)(steps)
         mark.touch()

@@ -14,7 +14,7 @@ from onnxruntime.transformers.onnx_model import OnnxModel
 
 from boxadjuster.imaging.arrays import Array
 
-_FEW = 2  # outputs: a convolution with no more is cheap, and needs its precision
+_FEW = 2  # channels in or out: a convolution with no more is no faster in int8
 
 
 def with_half_convolutions(graph: bytes) -> bytes:
@@ -39,13 +39,13 @@ class _Batches:
 def with_int8_convolutions(graph: bytes, typical: Sequence[dict[str, Array]]) -> bytes:
     """For CPUs. Weights get 7 bits, so that the sums of a CPU without VNNI cannot saturate."""
     model = onnx.load_from_string(graph)
-    outputs = {weight.name: weight.dims[0] for weight in model.graph.initializer if weight.dims}
+    channels = {weight.name: min(weight.dims[:2]) for weight in model.graph.initializer if weight.dims}
     chosen, inside = [], set[str]()
     for node in model.graph.node:
         follows = node.op_type in {"Relu", "Add", "Resize"} and inside.issuperset(
             node.input[: 1 + (node.op_type == "Add")]
         )
-        if follows or (node.op_type == "Conv" and outputs[node.input[1]] > _FEW):
+        if follows or (node.op_type == "Conv" and channels[node.input[1]] > _FEW):
             chosen.append(node.name)
             inside.update(node.output)
     logging.disable(logging.WARNING)  # the quantizer advises a preprocessing that these graphs do not need

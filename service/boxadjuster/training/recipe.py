@@ -1,6 +1,7 @@
 """The stages of `boxadjuster train`: what each learns from, and where its model goes."""
 
 import random
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -19,16 +20,20 @@ from boxadjuster.models.engines import open_engine
 from boxadjuster.models.recognizer import Recognizer
 from boxadjuster.models.repository import Card, model_folders, read_card, write_card
 from boxadjuster.refinement.loop import RefinementLoop
+from boxadjuster.refinement.toolkit import Toolkit
 from boxadjuster.refinement.tuning import Tuning
-from boxadjuster.training.data.examples import Example
+from boxadjuster.training.data.examples import Example, mixed
+from boxadjuster.training.data.known_words import Sheet, Sheets, known_words
+from boxadjuster.training.data.mining import degraded
 from boxadjuster.training.data.mistakes import mistaken, nearly_right
 from boxadjuster.training.data.sources import Sources
 from boxadjuster.training.export import Network, export, load_weights
 from boxadjuster.training.feed import batch_scale
+from boxadjuster.training.held_out import Comparison, compare
 from boxadjuster.training.networks import boxdqn, crnn, finder, paper, rlst
 from boxadjuster.training.networks.crnn import CRNN
 from boxadjuster.training.networks.finder import Finder
-from boxadjuster.training.run import Losses, Schedule, best_device, fit
+from boxadjuster.training.run import Losses, Schedule, Step, best_device, fit
 from boxadjuster.training.stages import scoring
 from boxadjuster.training.stages.algorithm_1 import algorithm_1, warm_start_losses
 from boxadjuster.training.stages.ctc import ctc_losses
@@ -37,6 +42,7 @@ from boxadjuster.training.stages.finding import finder_losses
 from boxadjuster.training.stages.qlearning import q_losses
 from boxadjuster.training.stages.reward_regression import reward_losses
 from boxadjuster.training.stages.scoring import Sample
+from boxadjuster_client import InputError
 
 _TYPICAL = 256  # examples, from which int8 takes its ranges
 _SYNTHETIC_WEIGHT = 0.09  # of a drawn box in the scoring, against a real one
@@ -51,10 +57,6 @@ class Recipe:
     sources: Sources
     scratch: bool  # start from random weights
     seed: int
-
-    def recognizers(self) -> list[Recognizer]:
-        engine = open_engine(self.out)
-        return [Recognizer(engine, name) for name, card in engine.cards.items() if card.kind == "recognizer"]
 
     def _start(self, model: Network, name: str, fresh: bool) -> Network:
         return model if fresh else load_weights(model, model_folders(self.out)[name])
@@ -100,25 +102,36 @@ class Recipe:
             lambda rng: dense_losses(model, rng, self.sources.for_agent(rng, showings)),
             self._schedule(steps),
         )
-        self.export_agent(model, rng)
+        self.export_agent(model, rng, self.sources.examples(rng, 0.3, 0.1))
 
-    def qlearning(self, steps: int) -> None:
-        rng, model, recognizers = (
-            self._rng("qlearning"),
-            self._start(boxdqn.BoxDQN(), "boxdqn", False),
-            self.recognizers(),
-        )
-        schedule = Schedule(steps, rate=2e-5, cooldown=1)
-        self._fit(
-            "qlearning",
-            model,
-            lambda rng: q_losses(model, rng, self.sources.examples(rng, 0.3, 0.1, 16 * steps), recognizers),
-            schedule,
-        )
-        self.export_agent(model, rng)
+    def qlearning(self, steps: int, own: Sheets | None = None) -> Comparison:
+        """On the user's images, or else on drawn ones. The agent is replaced only if it does better on others."""
+        rng, old = self._rng("qlearning"), RefinementLoop(open_engine(self.out))
+        learnt, held = own or (self._drawn_sheets(rng, steps), self._drawn_sheets(rng, steps))
+        words = list(islice((word for sheet in learnt for word in known_words(old, sheet)), 6 * steps))
+        if not words:
+            raise InputError("no word of these images is read reliably, so there is no reward to learn from")
+        model, dense = (self._start(boxdqn.BoxDQN(), "boxdqn", False) for _ in range(2))
 
-    def export_agent(self, model: boxdqn.BoxDQN, rng: random.Random) -> None:
-        drawn = list(islice(self.sources.examples(rng, 0.3, 0.1), _TYPICAL))
+        def losses(rng: random.Random) -> Iterator[Step]:
+            examples = mixed(rng, (1, degraded(rng, words)), (1, iter(lambda: rng.choice(words), None)))
+            return q_losses(model, dense, rng, examples, old.kit.recognizers)
+
+        self._fit("qlearning", model, losses, Schedule(steps, rate=1e-3, cooldown=1))
+        trial = replace(self, out=shutil.copytree(self.out, self.work / "qlearning", dirs_exist_ok=True))
+        trial.export_agent(model, rng, degraded(rng, words))
+        comparison = compare(old, RefinementLoop(open_engine(trial.out)), held)
+        if comparison.is_a_gain:
+            shutil.copytree(trial.out / "boxdqn", self.out / "boxdqn", dirs_exist_ok=True)
+            write_card(self.out / "boxdqn", read_card(trial.out / "boxdqn"))
+        return comparison
+
+    def _drawn_sheets(self, rng: random.Random, count: int) -> Iterator[Sheet]:
+        samples = scoring.synthetic_samples(rng, self.sources.scenes.stream(rng), 1)
+        return (Sheet(sample.picture, sample.boxes) for sample in islice(samples, count))
+
+    def export_agent(self, model: boxdqn.BoxDQN, rng: random.Random, examples: Iterator[Example]) -> None:
+        drawn = list(islice(examples, _TYPICAL))
         quads = np.array([mistaken(rng, e.quad, e.text) if e.text else e.quad for e in drawn])
         frames = views.end_frames(quads)
         typical = _in_batches(
@@ -156,7 +169,11 @@ class Recipe:
     def paper(self, steps: int, foreground_only: bool = False) -> None:
         """A dense warm start of `steps`, then a quarter as many steps of Algorithm 1."""
         torch.manual_seed(self.seed)
-        model, recognizers, count = paper.PaperDQN(foreground_only), self.recognizers(), max(steps // 4, 1)
+        model, recognizers, count = (
+            paper.PaperDQN(foreground_only),
+            Toolkit.of(open_engine(self.out)).recognizers,
+            max(steps // 4, 1),
+        )
         self._fit("paper-warm", model, lambda rng: warm_start_losses(model, rng, self._words(rng)), Schedule(steps))
         schedule = Schedule(count, rate=2e-5, cooldown=1, checkpoint_every=count)
         self._fit("paper", model, lambda rng: algorithm_1(model, rng, self._words(rng), recognizers, count), schedule)

@@ -13,8 +13,6 @@ from boxadjuster.training.data.mistakes import mistaken
 from boxadjuster.training.feed import Batch
 from boxadjuster.training.networks.boxdqn import SURROUNDINGS
 
-_UPSIDE_DOWN = 0.04
-
 
 class Episodes(NamedTuple):
     """Each in the frames of its input box."""
@@ -25,9 +23,9 @@ class Episodes(NamedTuple):
     labels: Tensor  # [batch, 2]: on text, and upside down
 
 
-def begin(rng: random.Random, examples: list[Example]) -> tuple[Batch, Array]:
+def begin(rng: random.Random, examples: list[Example], upside_down: float = 0.04) -> tuple[Batch, Array]:
     """The fields of `Episodes`, and the frames."""
-    labels = np.array([(bool(e.text), len(e.text) > 1 and rng.random() < _UPSIDE_DOWN) for e in examples], np.float32)
+    labels = np.array([(bool(e.text), len(e.text) > 1 and rng.random() < upside_down) for e in examples], np.float32)
     quads = np.stack([(mistaken(rng, e.quad, e.text) if e.text else e.quad, e.quad) for e in examples])
     origins, goals = np.where(labels[:, 1, None, None, None], np.roll(quads, 2, 2), quads).swapaxes(0, 1)
     frames = views.end_frames(origins)

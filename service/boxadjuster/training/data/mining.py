@@ -47,15 +47,20 @@ def _quads(boxes: list[Box] | list[RefinedBox]) -> Quad:
     return np.asarray(quads[is_sound(quads)])
 
 
+def boxes_by_image(index: ImageIndex, labels: Path) -> list[tuple[str, list[Box]]]:
+    pages = ((index.find(page), page) for file in find_label_files(labels) for page in file.pages())
+    if not (found := [(name, page.boxes()) for name, page in pages if name]):
+        raise InputError(f"no label in {labels} names an image in {index.root}")
+    return found
+
+
 def mine(loop: RefinementLoop | None, images: Path, labels: Path, rng: random.Random) -> Unlabelled:
     """Only the boxes' positions are used. Without a loop, nothing is read, and every box is doubtful."""
     index, found, pixels = ImageIndex(images), Unlabelled(), 0
     ballots: list[tuple[Example, list[Reading]]] = []
-    pages = [(name, page) for file in find_label_files(labels) for page in file.pages() if (name := index.find(page))]
-    if not pages:
-        raise InputError(f"no label in {labels} names an image in {images}")
-    for name, page in tqdm(rng.sample(pages, min(len(pages), _MOST_IMAGES)), "reading images", unit="image"):
-        picture, boxes = index.picture(name), [box.model_copy(update={"text": None}) for box in page.boxes()]
+    pages = boxes_by_image(index, labels)
+    for name, given in tqdm(rng.sample(pages, min(len(pages), _MOST_IMAGES)), "reading images", unit="image"):
+        picture, boxes = index.picture(name), [box.model_copy(update={"text": None}) for box in given]
         mined = MinedImage(picture.grey, _quads([]), _quads(boxes), _quads([]))
         if loop:
             results = loop.refine([(picture, boxes)], Options(unit="word", find=True))[0].boxes
