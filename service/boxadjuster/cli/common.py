@@ -1,5 +1,6 @@
 """Options that several commands take, and how commands report."""
 
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -34,6 +35,8 @@ def own_the_process() -> None:
 
     cv2.setNumThreads(0)  # its own pool only gets in the way on views this small
     sys.setswitchinterval(2e-4)  # a thread back from a short OpenCV call should not wait 5 ms for Python's lock
+    gc.freeze()  # the libraries' objects, which every full collection and the exit would walk through
+    gc.set_threshold(20_000)  # boxes are many small objects without cycles, which the default would keep searching
     warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # our own limit is checked instead
 
 

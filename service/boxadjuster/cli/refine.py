@@ -1,6 +1,5 @@
 """`boxadjuster refine`."""
 
-import gc
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -90,7 +89,6 @@ def refine(
     from boxadjuster.refinement.workers import worth_processes
 
     own_the_process()
-    gc.set_threshold(20_000)  # boxes are many small objects without cycles, which the default would keep searching
     summary = refine_dataset(
         images,
         labels,

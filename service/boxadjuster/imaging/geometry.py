@@ -7,7 +7,7 @@ import numpy as np
 
 from boxadjuster.imaging.arrays import Array, Quad
 
-_NEXT = [1, 2, 3, 0]
+_NEXT = np.array([1, 2, 3, 0])
 
 
 def size(quad: Quad) -> tuple[float, float]:
@@ -18,15 +18,15 @@ def size(quad: Quad) -> tuple[float, float]:
 
 def sizes(quads: Quad) -> Array:
     """[..., 2] lengths and heights of [..., 4, 2] quads."""
-    edges = quads[..., _NEXT, :] - quads
+    edges = quads.take(_NEXT, -2) - quads
     sides = np.hypot(edges[..., 0], edges[..., 1])
     return np.asarray((sides[..., :2] + sides[..., 2:]) / 2)
 
 
 def is_sound(quads: Quad, like: Quad | None = None) -> Array:
     """Which of [..., 4, 2] quads are convex, clockwise, at least a pixel across, and run the same way as `like`."""
-    edges = quads[..., _NEXT, :] - quads
-    following = edges[..., _NEXT, :]
+    edges = quads.take(_NEXT, -2) - quads
+    following = edges.take(_NEXT, -2)
     turns = edges[..., 0] * following[..., 1] - edges[..., 1] * following[..., 0]
     sound = (turns > np.hypot(edges[..., 0], edges[..., 1]).max(-1, keepdims=True) * 0.5).all(-1)
     if like is not None:
@@ -44,8 +44,8 @@ def _areas(a: Quad, b: Quad) -> tuple[float, float, float]:
     # OpenCV is unreliable on edges that coincide.
     if abs(first - second) < 1 + first / 100 and a.shape == b.shape and cv2.norm(a, b, cv2.NORM_INF) < 0.01:
         return first, first, first
-    both = np.concatenate([a, b]) - a[0]
-    return min(max(cv2.intersectConvexConvex(both[: len(a)], both[len(a) :])[0], 0), first, second), first, second
+    origin = a[0]
+    return min(max(cv2.intersectConvexConvex(a - origin, b - origin)[0], 0), first, second), first, second
 
 
 def iou(a: Quad, b: Quad) -> float:
@@ -55,8 +55,8 @@ def iou(a: Quad, b: Quad) -> float:
 
 def part(quad: Quad, start: float, stop: float) -> Quad:
     """The stretch of a box between two shares of its length."""
-    shares = np.array([[start], [stop], [stop], [start]], np.float32)
-    return np.ascontiguousarray(quad[[0, 0, 3, 3]] * (1 - shares) + quad[[1, 1, 2, 2]] * shares)
+    a, b, c, d = 1 - start, start, 1 - stop, stop
+    return np.array([[a, b, 0, 0], [c, d, 0, 0], [0, 0, d, c], [0, 0, b, a]], np.float32) @ quad
 
 
 def share_along(quad: Quad, other: Quad) -> tuple[float, float]:

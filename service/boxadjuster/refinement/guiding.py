@@ -77,6 +77,8 @@ def follow_trusted_text(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
     """A person's box moves only if their text is in doubt there, and only to where it is likelier."""
     tuning, recognizers = kit.tuning, kit.recognizers
     trusted = [box for box in boxes if box.claim.trusted and not _reads_surely(tuning, box)]
+    if not trusted:
+        return boxes
     before = dict(zip(trusted, _rewards(recognizers[:1], trusted, [box.origin.quad for box in trusted]), strict=True))
     # Where another text is read surely, the box cuts the word or the text has a slip, which no move may hide.
     searched = [box for box in trusted if tuning.guide_from < before[box] and _is_worth_a_search(tuning, box)]

@@ -7,6 +7,7 @@ from boxadjuster.refinement.state import BoxState, read, updated, with_inputs_re
 from boxadjuster.refinement.toolkit import Toolkit
 
 _TALL = 1.2
+_SHORTEST = 13  # pixels: in less there is a mark or a letter, and no turned word
 _COLUMN = 3  # so tall that it is a column of text, whatever can be read in it
 
 
@@ -17,7 +18,7 @@ def turn_tall_boxes(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
 
 def _tallness(box: BoxState) -> float:
     length, height = size(box.origin.quad)
-    return height / length
+    return height / length if height > _SHORTEST else 0
 
 
 def turn_if_better(kit: Toolkit, boxes: list[BoxState], turns: tuple[int, ...]) -> list[BoxState]:

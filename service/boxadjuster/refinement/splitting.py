@@ -12,6 +12,7 @@ import numpy as np
 
 from boxadjuster.imaging.arrays import Quad
 from boxadjuster.imaging.geometry import end_moves, is_sound, part, share_of_crop, shared_area, size, turned
+from boxadjuster.imaging.views import crops
 from boxadjuster.models.alphabet import FOLD, FOREIGN
 from boxadjuster.models.recognizer import Reading
 from boxadjuster.refinement.state import BoxState, Candidate, Claim
@@ -21,6 +22,7 @@ Move: TypeAlias = Callable[[list[BoxState]], list[BoxState]]
 _LEFT_BEHIND = 0.7  # of a line's height: room for another
 _TWO_LINES = 14  # pixels, at the least
 _A_LINE = 0.7  # of evidence
+_BLANK = 0.15  # of the strokes in the chosen box
 _SURE_MARK = 0.9
 
 
@@ -51,12 +53,15 @@ def cover_both_lines(boxes: list[BoxState], move: Move, may_split: bool) -> list
 
 
 def _bands(box: BoxState) -> list[Quad]:
-    """The input's upper and lower half, but for one that holds the chosen box, if that leaves room for a line."""
+    """The input's upper and lower half, if the chosen box leaves room for a line there, and it is not blank."""
     if size(box.origin.quad)[1] < (1 + _LEFT_BEHIND) * size(box.best.quad)[1] or size(box.origin.quad)[1] < _TWO_LINES:
         return []
     halves = (turned(part(turned(box.origin.quad, 1), *span), -1) for span in ((0, 0.5), (0.5, 1)))
     held = 0.7 * cv2.contourArea(box.best.quad)
-    return [h for h in halves if is_sound(h) and shared_area(h, box.best.quad) < held and box.rectified.allows(h)]
+    free = [h for h in halves if is_sound(h) and shared_area(h, box.best.quad) < held and box.rectified.allows(h)]
+    views = crops([(box.rectified.grey, quad) for quad in (box.best.quad, *free)], 12, 48)
+    own, *strokes = np.median(np.abs(np.diff(views.astype(np.int16))).mean(2), 1).tolist()
+    return [half for half, found in zip(free, strokes, strict=True) if found > _BLANK * own]
 
 
 def _lines(box: BoxState, probes: list[BoxState]) -> list[BoxState]:

@@ -65,7 +65,8 @@ def read(
 ) -> list[tuple[Candidate, ...]]:
     """Reads some quads on each box, all in one batch."""
     groups = list(quads)
-    crops = [(recognizer.plane_of(b.rectified), quad) for b, group in zip(boxes, groups, strict=True) for quad in group]
+    planes = ((recognizer.plane_of(box.rectified), group) for box, group in zip(boxes, groups, strict=True) if group)
+    crops = [(plane, quad) for plane, group in planes for quad in group]
     candidates = map(Candidate, (quad for _, quad in crops), recognizer.read(crops))
     return [tuple(islice(candidates, len(group))) for group in groups]
 

@@ -131,7 +131,7 @@ class Workers:
             ready.sort(key=lambda task: task.cost.words)
         self._cheapest_next = self._fair and not self._cheapest_next
         ready = [task for task in ready if task.lane == ready[0].lane]
-        share = sum(task.cost.words for task in ready) / max(free, 1)  # leaves work for the other free slots
+        share = sum(task.cost.words for task in ready) / self.slots  # so that all slots end a job together
         return _gathered(ready, min(_BATCH.words, share + 0.01))
 
     def _with_memory(self, tasks: list[Task]) -> list[Task]:

@@ -10,7 +10,7 @@ from boxadjuster.imaging.arrays import Array
 from boxadjuster.models.engines.base import Engine
 from boxadjuster.models.repository import ModelError, model_folders, read_card
 
-_CACHE_FRIENDLY_BATCH = 16
+_CACHE_FRIENDLY_BATCH = 32
 
 
 def open_session(graph: bytes, where: object) -> onnxruntime.InferenceSession:
