@@ -18,6 +18,8 @@ from boxadjuster_client.files import replacing
 FORMAT = 1
 HALF_GRAPH = "model.fp16.onnx"
 _HALF_ON = ("7.0", "7.5", "8.0", "8.6", "8.7", "8.9", "9.0", "10.0", "10.3", "12.0")  # CUDA compute capabilities
+# By default, cuDNN's algorithm is searched afresh for each new shape, and float32 products are rounded to TF32.
+CUDA_OPTIONS = {"cudnn_conv_algo_search": "HEURISTIC", "use_tf32": "0"}
 _COPY_MARK = "shipped.sha256"
 # The digests of the first release's models, which its `train` copied with no mark
 _SHIPPED_WITH_FORMAT_1 = {
@@ -142,6 +144,7 @@ def triton_config(card: Card, has_half: bool) -> str:
         "zero_data: true } }"
         for name, t in card.inputs.items()
     )
+    cuda = "".join(f'  parameters {{ key: "{key}" value: "{value}" }}\n' for key, value in CUDA_OPTIONS.items())
     halves = "".join(f'cc_model_filenames {{ key: "{cc}" value: "{HALF_GRAPH}" }}\n' for cc in _HALF_ON if has_half)
     return f"""# Written by boxadjuster from card.json.
 name: "{card.name}"
@@ -162,11 +165,8 @@ instance_group [{{ count: 2 }}]
   batch_size: {min(card.max_batch_size, 8)}
 {warm_up}
 }}
-# By default, cuDNN's algorithm is searched afresh for each new shape, and float32 products are rounded to TF32.
 optimization {{ execution_accelerators {{ gpu_execution_accelerator {{
   name: "cuda"
-  parameters {{ key: "cudnn_conv_algo_search" value: "HEURISTIC" }}
-  parameters {{ key: "use_tf32" value: "0" }}
-}} }} }}
+{cuda}}} }} }}
 parameters {{ key: "card" value {{ string_value: {json.dumps(json.dumps(card.model_dump()))} }} }}
 """

@@ -9,6 +9,7 @@ from PIL import Image
 from boxadjuster_client import Box, Options, shapes
 
 _POLICY_FACTORS = {"paper": 2, "grid": 24}
+_GUIDED = 4  # for a trusted text, on average: one in doubt is read in dozens of boxes
 _LONGEST = 64  # words; a longer box is squeezed
 # The most that decoding holds at once. The codecs with more keep copies of the whole image.
 _BYTES_A_PIXEL = 8
@@ -29,7 +30,9 @@ def estimate(image: Image.Image, boxes: Sequence[Box], options: Options) -> Cost
     kind = "progressive JPEG" if image.info.get("progressive") else str(image.format)
     decoding = pixels / (1e6 if kind in {"JPEG", "MPO"} else 1e5)
     finding = pixels / 2e4 if options.find else 0
-    words = sum(_words_in(box, pixels) for box in boxes) * _POLICY_FACTORS.get(options.policy, 1)
+    guided = (_GUIDED if box.text and (box.text_mode or options.text) == "trusted" else 1 for box in boxes)
+    words = sum(_words_in(box, pixels) * factor for box, factor in zip(boxes, guided, strict=True))
+    words *= _POLICY_FACTORS.get(options.policy, 1)
     memory = max(
         pixels * _BYTES_A_PIXEL_BY_KIND.get(kind, _BYTES_A_PIXEL),
         pixels * (_KEPT_BYTES_A_PIXEL + options.find * _FINDING_BYTES_A_PIXEL) + len(boxes) * _BYTES_A_BOX,

@@ -1,28 +1,43 @@
-"""ONNX Runtime on this machine's CPU."""
+"""ONNX Runtime on this machine: on its GPU if onnxruntime-gpu finds one, or else on its CPU."""
 
 import hashlib
+import sys
 import threading
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 import onnxruntime
 
 from boxadjuster.imaging.arrays import Array
 from boxadjuster.models.engines.base import Engine
-from boxadjuster.models.repository import ModelError, model_folders, read_card
+from boxadjuster.models.repository import CUDA_OPTIONS, HALF_GRAPH, SHIPPED, ModelError, model_folders, read_card
 
 _CACHE_FRIENDLY_BATCH = 32
+_CUDA = "CUDAExecutionProvider"
 
 
-def open_session(graph: bytes, where: object) -> onnxruntime.InferenceSession:
+def open_session(graph: bytes, where: object, gpu: bool = False) -> onnxruntime.InferenceSession:
     """A session that uses only the calling thread: callers run one batch on each core, which beats splitting one."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False  # it would keep a plan for each batch size and width
     options.log_severity_level = 4
+    providers = [*[(_CUDA, CUDA_OPTIONS)] * gpu, "CPUExecutionProvider"]
     try:
-        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(graph, options, providers=providers, enable_fallback=False)
     except Exception as error:  # onnxruntime's errors share no base class
         raise ModelError(f"{where} is not a usable ONNX model: {error}") from None
+
+
+def _has_gpu() -> bool:
+    """Whether onnxruntime-gpu is installed and can open a device. If it cannot, it says why."""
+    if _CUDA not in onnxruntime.get_available_providers():
+        return False
+    with redirect_stdout(sys.stderr):
+        onnxruntime.preload_dlls()
+    with suppress(ModelError):
+        return _CUDA in open_session((SHIPPED / "crnn/1" / HALF_GRAPH).read_bytes(), "crnn", gpu=True).get_providers()
+    return False
 
 
 class InProcessEngine(Engine):
@@ -30,7 +45,7 @@ class InProcessEngine(Engine):
         self._folders = model_folders(repository)
         self.cards = {name: read_card(folder) for name, folder in self._folders.items()}
         self._sessions: dict[str, onnxruntime.InferenceSession] = {}
-        self._loading = threading.Lock()
+        self._loading, self._gpu = threading.Lock(), _has_gpu()
 
     def _session(self, model: str) -> onnxruntime.InferenceSession:
         with self._loading:
@@ -39,11 +54,14 @@ class InProcessEngine(Engine):
                 graph = path.read_bytes() if path.is_file() else b""
                 if hashlib.sha256(graph).hexdigest() != self.cards[model].digest:
                     raise ModelError(f"{path} is missing, or is not the file that its card.json describes")
-                self._sessions[model] = open_session(graph, path)
+                if self._gpu and (half := path.with_name(HALF_GRAPH)).exists():
+                    path, graph = half, half.read_bytes()
+                self._sessions[model] = open_session(graph, path, self._gpu)
             return self._sessions[model]
 
     def batch_size(self, model: str) -> int:
-        return min(self.card(model).max_batch_size, _CACHE_FRIENDLY_BATCH)
+        most = self.card(model).max_batch_size
+        return most if self._gpu else min(most, _CACHE_FRIENDLY_BATCH)
 
     def infer(self, model: str, inputs: dict[str, Array]) -> list[Array]:
         return list(self._session(model).run(list(self.cards[model].outputs), inputs))
