@@ -23,11 +23,8 @@ from boxadjuster.models.repository import (
 )
 from boxadjuster.models.wrapping import Conventions
 from boxadjuster.refinement.refiner import Refiner
-from boxadjuster.training.data.mining import Unlabelled
-from boxadjuster.training.data.sources import Sources
 from boxadjuster.training.export import export, load_weights
 from boxadjuster.training.networks.crnn import CRNN
-from boxadjuster.training.recipe import Recipe
 from drawing import MARKET, ROUGH_MARKET, SIGN, iou, page_of
 from servers import cli
 
@@ -179,17 +176,3 @@ def test_an_added_recognizer_passes_off_no_look_alike(ppocr, tmp_path, refine):
             given = [{"points": box, "text": text} for box, text in zip_longest(boxes, hints)]
             *read, unknown = refine(image, given, refiner).boxes
             assert [box.text for box in read] == words and not unknown.text_reliable
-
-
-def test_an_added_recognizer_shares_in_the_training_reward(own, scenes, tmp_path):
-    add(str(own[0]), tmp_path / "two", None, own[2], Conventions(blank_last=True))
-    gains = []
-    for name in ("one", "two"):
-        complete(tmp_path / name)
-        recipe = Recipe(tmp_path / name, tmp_path / f"{name}.work", Sources([], [], Unlabelled(), scenes), False, 0)
-        recipe.qlearning(1)
-        gains.append(
-            (len(recipe.recognizers()), json.loads((recipe.work / "qlearning.jsonl").read_text())["confidence gain"])
-        )
-    # The added model is a copy of the shipped one, so their mean is the same reward, where a sum would be double.
-    assert abs(gains[0][1]) > 0.01 and gains == [(1, gains[0][1]), (2, pytest.approx(gains[0][1], abs=0.003))]

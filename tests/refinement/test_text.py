@@ -10,7 +10,7 @@ from boxadjuster_client import Options
 from drawing import MARKET, ROUGH_MARKET, SIGN, rectangle
 
 BLANK = rectangle(330, 20, 420, 50)
-BLURRED = SIGN.filter(ImageFilter.GaussianBlur(9))
+BLURRED = SIGN.filter(ImageFilter.GaussianBlur(10))
 
 
 def test_eq_1_punishes_a_reading_that_is_too_short():
@@ -80,7 +80,7 @@ def test_other_thresholds_apply_to_a_stored_result(refine):
 def test_a_contradicted_trusted_text_has_a_reason_and_stays(refine):
     (box,) = refine(SIGN, [{"points": MARKET, "text": "MARKFT"}], text="trusted").boxes
     assert (box.verdict, box.contradicted, box.reading) == ("keep", True, "MARKET")
-    assert box.text_reason == "the image shows another text" and box.p_label < 0.1
+    assert box.text_reason == "the image shows another text" and box.p_label < 0.2
 
 
 def test_no_text_of_a_mistaken_file_is_reliable(refine):

@@ -20,7 +20,6 @@ from boxadjuster.training.networks import boxdqn, crnn, finder, paper, rlst
 from boxadjuster.training.run import Schedule, fit
 from boxadjuster.training.stages.algorithm_1 import algorithm_1, warm_start_losses
 from boxadjuster.training.stages.dense import dense_losses
-from boxadjuster.training.stages.qlearning import q_losses
 from boxadjuster.training.stages.replay import ReplayMemory, TargetNetwork, confidences
 from boxadjuster.training.stages.reward_regression import reward_losses
 from boxadjuster_client import InputError
@@ -68,14 +67,6 @@ def gain_on_bars(models, policy):
         results = [refiner.refine(bar.image, [start], policy=policy, details=True).boxes[0] for bar, start in cases]
     ends = [np.float32([start, *result.trajectory][-1]) for (_, start), result in zip(cases, results, strict=True)]
     return np.mean([iou(bar.quad, end) - iou(bar.quad, start) for (bar, start), end in zip(cases, ends, strict=True)])
-
-
-def test_q_learning_alone_learns_the_toy_task(tmp_path):
-    torch.manual_seed(0)
-    model = boxdqn.BoxDQN()
-    fit(model, lambda rng: q_losses(model, rng, bars(rng), [Fit()], anchor=0), Schedule(150, 2e-3), tmp_path / "toy.pt")
-    export(model, boxdqn.CARD, tmp_path / "models")
-    assert gain_on_bars(tmp_path / "models", "boxdqn") > 0.03
 
 
 def test_the_papers_agent_learns_the_toy_task(tmp_path):

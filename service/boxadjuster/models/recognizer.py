@@ -57,9 +57,10 @@ class Reading:
     frames: Frames | None = field(default=None, compare=False, repr=False)
     flat: bool = False  # the crop is of one colour
 
-    @property
-    def foreign_share(self) -> float:
-        return self.foreign / max(self.marks, 1)
+    def is_foreign(self, sure: float) -> bool:
+        """Whether it has a character of another script with this confidence. Blur gives fainter ones."""
+        letters = zip(self.text, self.confidences, strict=True)
+        return FOREIGN in self.text and any(c == FOREIGN and p > sure for c, p in letters)
 
     def confidence(self, expected_length: int = 0) -> float:
         """Eq. 1: the sum of the characters' confidences over the longer of the reading and the expected text."""

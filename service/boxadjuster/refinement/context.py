@@ -11,6 +11,7 @@ from boxadjuster.refinement.state import BoxState
 
 _NEAREST = 16  # boxes above and as many below, so that the time stays in proportion on a dense page
 _REACH = 3  # heights
+_SURELY = 0.9
 _MOST_COMPANY = 4  # words
 
 
@@ -27,7 +28,7 @@ def contexts(boxes: Sequence[BoxState]) -> list[Context]:
     pages = np.array([box.page for box in boxes])
     legibility = _of_the_others(pages, np.array([2 * box.best.reading.probability - 1 for box in boxes]))
     fit = _of_the_others(pages, np.array([_fit(box) for box in boxes]))
-    foreign = _of_the_others(pages, np.array([box.best.reading.foreign_share for box in boxes]))
+    foreign = _of_the_others(pages, np.array([box.best.reading.is_foreign(_SURELY) for box in boxes], float))
     company = np.log1p(_company(boxes, pages).clip(max=_MOST_COMPANY))
     return list(map(Context, legibility.tolist(), fit.tolist(), foreign.tolist(), company.tolist()))
 

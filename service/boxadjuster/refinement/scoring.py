@@ -84,7 +84,7 @@ def box_evidence(box: BoxState, context: Context) -> BoxEvidence:
         sure=reading.probability,
         evidence=min(max(reading.evidence, -0.5), 2),
         marks=math.log(min(max(reading.marks, 0), 8) + 0.2),
-        foreign=reading.foreign_share,
+        foreign=reading.foreign / max(reading.marks, 1),
         no_letters=not letters and FOREIGN not in reading.text,
         one_letter=letters == 1,
         one_sure_letter=(letters == 1) * reading.probability,
@@ -95,7 +95,7 @@ def box_evidence(box: BoxState, context: Context) -> BoxEvidence:
         page=context.legibility,
         page_fit=context.fit,
         company=context.company,
-        height=math.log(min(max(height, 8), 48) / 20),
+        height=math.log(min(max(height, 12), 24) / 20),
         characters=math.log1p(min(len(reading.text), 12)),
         strokes=len(reading.text) > 2 and sum(map(_STROKES.__contains__, reading.text)) / len(reading.text),
         finder_score=finder or 0,
@@ -152,11 +152,11 @@ def score_boxes(
     evidence = list(map(box_evidence, boxes, contexts))
     shifts = [-np.inf if b.best.reading.flat else _spotters_say(tuning, b, spotters[b.page]) for b in boxes]
     # Among words of an unknown script, a box that reads as nothing says little.
-    unknown = [tuning.foreign_page * context.foreign**2 for context in contexts]
+    unknown = [tuning.foreign_page * context.foreign for context in contexts]
     p_box = probabilities(log_odds(tuning.p_box, evidence) + shifts)
     p_text = probabilities(log_odds(tuning.p_text, evidence) + shifts + unknown)
-    # A column may hold upright letters, which are easily misread as turned ones: it is only as good as its reading.
-    columns = [box.best.reading.probability if box.turn % 2 and not box.claim.texts else 1 for box in boxes]
+    # A column may hold upright letters, which are easily misread as turned ones: it needs a sure reading.
+    columns = [box.best.reading.probability**3 if box.turn % 2 and not box.claim.texts else 1 for box in boxes]
     return list(map(Scores, np.minimum(p_box, columns).tolist(), np.maximum(p_box, p_text).tolist()))
 
 

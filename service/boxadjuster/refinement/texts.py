@@ -86,11 +86,6 @@ def weigh_texts(kit: Toolkit, boxes: Sequence[BoxState], pages: Sequence[float])
     return weighed
 
 
-def _is_foreign(reading: Reading) -> bool:
-    letters = zip(reading.text, reading.confidences, strict=True)
-    return FOREIGN in reading.text and any(c == FOREIGN and p > _SURELY_FOREIGN for c, p in letters)
-
-
 def _competent(shipped: Recognizer, box: BoxState) -> list[tuple[Recognizer, Reading]]:
     """A recognizer reads a look-alike for a character that it lacks, so it has no say where another sees one."""
     own = box.best.reading
@@ -99,7 +94,7 @@ def _competent(shipped: Recognizer, box: BoxState) -> list[tuple[Recognizer, Rea
     beyond = [(r, s) for r, s in box.second_readings if s.probability > 0.5 and not shipped.can_spell(s.text)]
     if beyond and (FOREIGN in own.text or own.probability < 0.5):
         return beyond
-    if _is_foreign(own):  # or only blurred, if another reads a whole word there
+    if own.is_foreign(_SURELY_FOREIGN):  # or only blurred, if another reads a whole word there
         legible = [(r, s) for r, s in box.second_readings if s.probability > 0.8 and len(s.text) > len(own.text) + 2]
         return legible if legible and own.confidence() < _ANOTHER_SCRIPT else [(shipped, own)]
     texts = [*filter(shipped.can_spell, box.claim.texts), *[own.text] * (own.probability > _CREDIBLE)]
@@ -165,7 +160,7 @@ def _conclude(
 ) -> Texts:
     reading = max((opinion.reading for opinion in opinions), key=lambda reading: posterior[reading.text])
     (spelled, in_script), whole = scripts.spell(reading.text), p_whole(tuning, box)
-    p_reading, foreign = posterior[reading.text] * in_script, _is_foreign(reading)
+    p_reading, foreign = posterior[reading.text] * in_script, reading.is_foreign(_SURELY_FOREIGN)
     if p_reading < tuning.sure and reading.text not in map(folded, box.claim.texts):
         faint = tuning.faint_mark + tuning.faint_mark_by_page * page
         if (plainer := _without_faint_marks(reading, faint)) != reading.text:

@@ -38,6 +38,8 @@ class Tuning(BaseModel):
     # People leave the same few pixels around small and large text; the agent, which sees no scale, leaves a share.
     margin_pixels: float
     margin_share: float
+    end_share: float  # they leave more at the ends: this much of the height beyond `end_from` pixels
+    end_from: float
     # The input is evidence too: a share of each corner's move is taken back, up to a limit in heights.
     pull: float
     pull_limit: float

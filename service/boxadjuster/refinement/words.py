@@ -30,6 +30,9 @@ def _without_duplicates(tuning: Tuning, boxes: list[BoxState]) -> list[BoxState]
         return fit + 0.6 * reading.probability + 0.2 * reading.evidence / (1 + reading.text.count(" "))
 
     def absorbs(better: BoxState, worse: BoxState) -> bool:
+        unread = not worse.claim.sources and worse.best.reading.probability < tuning.legible
+        if unread and better.best.reading.probability > tuning.sure and covers(worse, better, 0.8):
+            return True  # in a shrunken copy, the finder takes a block of words for one
         return covers(better, worse, tuning.duplicate) or (covers(worse, better, 0.8) and covers(better, worse, 0.35))
 
     stays = absorb(sorted(boxes, key=worth, reverse=True), absorbs)

@@ -86,7 +86,7 @@ def _settled(tuning: Tuning, boxes: list[BoxState], quads: Quad) -> Quad:
     origins, heights = np.array([box.origin.quad for box in boxes]), sizes(quads)[:, 1, None, None]
     limits = np.array([box.rectified.grey.shape[::-1] for box in boxes], np.float32)[:, None]
     margins = np.clip(tuning.margin_pixels + tuning.margin_share * heights, -0.04 * heights, 0.08 * heights)
-    quads = grown(quads, margins, margins)
+    quads = grown(quads, margins + tuning.end_share * (heights - tuning.end_from).clip(0), margins)
     back = origins - quads
     distances = np.maximum(np.hypot(back[..., :1], back[..., 1:]), 1e-6)
     quads += back * np.minimum(tuning.pull, tuning.pull_limit * heights / distances)
