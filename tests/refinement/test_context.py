@@ -5,7 +5,9 @@ import numpy as np
 from boxadjuster.imaging import Picture
 from boxadjuster.refinement.context import contexts
 from boxadjuster_client import Box, Options
-from drawing import MARKET, ROUGH_MARKET, ROUGH_STATION, SIGN, STATION, draw, page_of
+from drawing import MARKET, ROUGH_MARKET, ROUGH_STATION, SIGN, STATION, draw, page_of, shifted
+
+WORDS = ("MARKET", "HOTEL", "BAKERY", "GARDEN", "TICKET", "OFFICE")
 
 
 def first_context(refiner, image, boxes):
@@ -34,3 +36,11 @@ def test_among_words_of_an_unknown_script_an_unread_box_is_not_dropped(refine):
     image.paste(120, (38, 280, 50, 284))
     alone, among = refine(image, boxes[-1:]).boxes[0], refine(image, boxes).boxes[-1]
     assert among.p_text > alone.p_text + 0.2 and among.verdict != "drop"
+
+
+def test_a_nearly_right_box_stays_among_good_ones_and_moves_among_bad_ones(refine):
+    image, boxes = draw({word: (30, 15 + 60 * row) for row, word in enumerate(WORDS)}, (300, 380))
+    first, *others = boxes.values()
+    nearly, rough = shifted(first, top=-3), [shifted(box, 20, -8, 9, -5) for box in others]
+    outcomes = [refine(image, [nearly, *around]).boxes[0].outcome for around in (others, rough)]
+    assert outcomes == ["unchanged", "moved"]

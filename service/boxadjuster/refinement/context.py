@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boxadjuster.imaging.arrays import Array
-from boxadjuster.imaging.geometry import iou, sizes
+from boxadjuster.imaging.geometry import sizes
 from boxadjuster.refinement.state import BoxState
 
 _NEAREST = 16  # boxes above and as many below, so that the time stays in proportion on a dense page
@@ -40,7 +40,7 @@ def _of_the_others(pages: Array, values: Array) -> Array:
 def _fit(box: BoxState) -> float:
     if not box.episode or not box.claim.sources:
         return 0
-    return -1 if box.made_by else max(5 * (box.episode.p_text * iou(box.origin.quad, box.episode.path[-1]) - 0.75), -1)
+    return -1 if box.made_by else max(5 * (box.fit - 0.75), -1)
 
 
 def _company(boxes: Sequence[BoxState], pages: Array) -> Array:

@@ -30,7 +30,7 @@ from boxadjuster_client.schemas import IGNORE
 Pages: TypeAlias = Sequence[tuple[Picture, Sequence[Box]]]
 
 _POLICIES = {"boxdqn": boxdqn.refine, "paper": paper.refine, "rlst": rlst.refine, "grid": grid.refine}
-_STRIP_PIXELS_AT_ONCE = 2**26
+_STRIP_PIXELS_AT_ONCE = 2**25
 
 
 class RefinementLoop:
@@ -120,11 +120,14 @@ def _prepare(
 
 def _shares(boxes: list[BoxState]) -> Iterator[list[BoxState]]:
     """All the boxes, unless the straightened strips of curved ones would take much memory. Those are freed as we go."""
-    start = pixels = 0
+    start = held = own = 0
     for stop, box in enumerate(boxes, 1):
-        pixels += box.rectified.strip_pixels
-        if pixels > _STRIP_PIXELS_AT_ONCE or stop == len(boxes):
+        held, own = held + box.rectified.strip_pixels, own + box.rectified.strip_pixels
+        ends_page = stop == len(boxes) or boxes[stop].page != box.page
+        # Only its own strips may divide an image's boxes, or its result would depend on the batch.
+        if (held if ends_page else own) > _STRIP_PIXELS_AT_ONCE or stop == len(boxes):
             yield boxes[start:stop]
             for done in boxes[start:stop]:
                 done.rectified.forget_strip()
-            start, pixels = stop, 0
+            start, held, own = stop, 0, 0
+        own *= not ends_page

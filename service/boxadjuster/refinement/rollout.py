@@ -7,7 +7,7 @@ import numpy as np
 
 from boxadjuster.imaging import views
 from boxadjuster.imaging.arrays import Image, Quad
-from boxadjuster.imaging.geometry import is_sound
+from boxadjuster.imaging.geometry import iou, is_sound
 from boxadjuster.models.agent_contract import HISTORY, MOST_STEPS, STEP_COST, TOKEN
 from boxadjuster.models.engines import Engine
 from boxadjuster.models.recognizer import logistic
@@ -29,6 +29,7 @@ class Episode(NamedTuple):
     path: list[Quad]  # the input box, then the box after each step
     first: Look
     last: Look
+    overlap: float  # the IoU of the first box and the last
 
     @property
     def p_text(self) -> float:
@@ -65,4 +66,5 @@ def _roll_out(engine: Engine, boxes: Sequence[tuple[Image, Quad]], calls: int) -
         active, quads, history = active[going_on], steps[going_on, -1], history[going_on]
         if not len(active):
             break
-    return list(map(Episode, paths, map(Look._make, firsts.tolist()), map(Look._make, lasts.tolist())))
+    overlaps = (iou(path[0], path[-1]) for path in paths)
+    return list(map(Episode, paths, map(Look._make, firsts.tolist()), map(Look._make, lasts.tolist()), overlaps))

@@ -53,6 +53,11 @@ class BoxState:
         return self.candidates[self.chosen]
 
     @property
+    def fit(self) -> float:
+        """How well the input was drawn, by the agent."""
+        return self.episode.p_text * self.episode.overlap if self.episode else 0
+
+    @property
     def expected_length(self) -> int:
         """The N_G of Eq. 1. Without it, cutting off a hard letter would raise the confidence."""
         if self.claim.trusted:

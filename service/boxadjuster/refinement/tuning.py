@@ -42,8 +42,12 @@ class Tuning(BaseModel):
     end_from: float
     # The input is evidence too: a share of each corner's move is taken back, up to a limit in heights.
     pull: float
+    pull_if_well_drawn: float
     pull_limit: float
     same_box: float  # an IoU from which a box is not moved
+    same_box_if_well_drawn: float
+    well_drawn: float  # the mean `fit` of an image's boxes at which they are half trusted
+    trust_slope: float
     same_reading: float  # one from which the input is not read as well
     same_line: float  # the same, where the agent's box reads surely
     near_end: float  # heights: an end that moved less has gained or lost no character

@@ -45,7 +45,7 @@ from boxadjuster.training.stages.scoring import Sample
 from boxadjuster_client import InputError
 
 _TYPICAL = 256  # examples, from which int8 takes its ranges
-_SYNTHETIC_WEIGHT = 0.12  # of a drawn box in the scoring, against a real one
+_SYNTHETIC_WEIGHT = 0.1  # of a drawn box in the scoring, against a real one
 
 
 @dataclass

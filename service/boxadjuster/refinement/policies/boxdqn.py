@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boxadjuster.imaging.arrays import Quad
+from boxadjuster.imaging.arrays import Array, Quad
 from boxadjuster.imaging.geometry import end_moves, grown, iou, is_sound, part, share_along, size, sizes
 from boxadjuster.refinement.choice import choose
 from boxadjuster.refinement.guiding import follow_trusted_text
@@ -30,10 +30,17 @@ class _Move(NamedTuple):
 
 
 def refine(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
+    if not boxes:
+        return []
     boxes = _flip_upside_down(kit, _run_agent(kit, boxes))
+    trust = _trust(kit.tuning, boxes)
+    boxes, same = (
+        _settled(kit.tuning, boxes, trust),
+        np.interp(trust, (0, 1), (kit.tuning.same_box, kit.tuning.same_box_if_well_drawn)).tolist(),
+    )
     moves = [_Move(iou(box.origin.quad, box.path[-1]), *end_moves(box.origin.quad, box.path[-1])) for box in boxes]
     tuning = repeat(kit.tuning)
-    moved = read(kit.recognizer, boxes, map(_proposal, tuning, boxes, moves))
+    moved = read(kit.recognizer, boxes, map(_proposal, tuning, boxes, moves, same))
     rivals = read(kit.recognizer, boxes, map(_rivals, tuning, boxes, moves, moved))
     boxes = list(map(choose, tuning, boxes, map(_candidates, boxes, moved, rivals)))
     return follow_trusted_text(kit, _with_signs(kit, boxes))
@@ -71,36 +78,44 @@ def _flip_upside_down(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
 
 
 def _run_agent(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
-    if not boxes:
-        return []
     episodes = roll_out(kit.engine, [(box.rectified.grey, box.origin.quad) for box in boxes])
-    settled = _settled(kit.tuning, boxes, np.array([episode.path[-1] for episode in episodes]))
-    return [
-        replace(box, episode=episode, path=(*episode.path[:-1], quad))
-        for box, episode, quad in zip(boxes, episodes, settled, strict=True)
-    ]
+    return [replace(box, episode=episode) for box, episode in zip(boxes, episodes, strict=True)]
 
 
-def _settled(tuning: Tuning, boxes: list[BoxState], quads: Quad) -> Quad:
+def _trust(tuning: Tuning, boxes: list[BoxState]) -> Array:
+    """From 0 to 1: how well the given boxes of each one's image are drawn, by how little the agent would move them."""
+    pages = np.array([box.page for box in boxes])
+    given = np.array([bool(box.claim.sources) and not box.made_by for box in boxes])
+    gains = np.bincount(pages, given * ([box.fit for box in boxes] - np.float64(tuning.well_drawn)))
+    return np.asarray((0.5 + tuning.trust_slope * gains / (np.bincount(pages, given) + 1))[pages].clip(0, 1) * given)
+
+
+def _settled(tuning: Tuning, boxes: list[BoxState], trust: Array) -> list[BoxState]:
     """The agent's last boxes with the usual margin, drawn a little towards the inputs, and kept within the image."""
+    paths = [box.episode.path if box.episode else [box.origin.quad] for box in boxes]
+    quads, pull = (
+        np.array([path[-1] for path in paths]),
+        np.interp(trust, (0, 1), (tuning.pull, tuning.pull_if_well_drawn))[:, None, None],
+    )
     origins, heights = np.array([box.origin.quad for box in boxes]), sizes(quads)[:, 1, None, None]
     limits = np.array([box.rectified.grey.shape[::-1] for box in boxes], np.float32)[:, None]
     margins = np.clip(tuning.margin_pixels + tuning.margin_share * heights, -0.04 * heights, 0.08 * heights)
     quads = grown(quads, margins + tuning.end_share * (heights - tuning.end_from).clip(0), margins)
     back = origins - quads
     distances = np.maximum(np.hypot(back[..., :1], back[..., 1:]), 1e-6)
-    quads += back * np.minimum(tuning.pull, tuning.pull_limit * heights / distances)
+    quads += back * np.minimum(pull, tuning.pull_limit * heights / distances)
     quads = quads.clip(np.minimum(origins.min(1, keepdims=True), 0), np.maximum(origins.max(1, keepdims=True), limits))
-    return np.where(is_sound(quads, like=origins)[:, None, None], quads, origins)
+    quads = np.where(is_sound(quads, like=origins)[:, None, None], quads, origins)
+    return [replace(box, path=(*path[:-1], quad)) for box, path, quad in zip(boxes, paths, quads, strict=True)]
 
 
-def _proposal(tuning: Tuning, box: BoxState, move: _Move) -> list[Quad]:
+def _proposal(tuning: Tuning, box: BoxState, move: _Move, same_from: float) -> list[Quad]:
     """The agent's box, unless the move is pointless. A person's box follows their text instead, in `guiding`."""
     if box.claim.trusted or move.overlap < 0.1 or (box.episode and box.episode.p_text < tuning.not_text):
         return []
     inwards, outwards = -min(move.start, move.stop), max(move.start, move.stop)
     # Even a little outwards may be the way to a minus or a full stop.
-    same = move.overlap > tuning.same_box and inwards < tuning.near_end and outwards < 0.6 * tuning.near_end
+    same = move.overlap > same_from and inwards < tuning.near_end and outwards < 0.6 * tuning.near_end
     return [] if same or not box.rectified.allows(box.path[-1]) else [box.path[-1]]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from boxadjuster.datasets.images import ImageIndex
 from boxadjuster.imaging import Picture
 from boxadjuster.imaging.arrays import Quad
-from boxadjuster.imaging.geometry import iou, is_sound
+from boxadjuster.imaging.geometry import is_sound
 from boxadjuster.refinement.loop import RefinementLoop
 from boxadjuster.refinement.rollout import roll_out
 from boxadjuster.training.data.examples import Example
@@ -58,5 +58,5 @@ def known_words(loop: RefinementLoop, sheet: Sheet) -> Iterator[Example]:
     """Each in the box that the agent now gives it, before any margin."""
     words, grey = [word for word in kept_words(loop, sheet) if word.text], sheet.picture.grey
     for word, episode in zip(words, roll_out(loop.engine, [(grey, word.quad) for word in words]), strict=True):
-        if iou(word.quad, episode.path[-1]) > 0.7:
+        if episode.overlap > 0.7:
             yield cut_out(grey, episode.path[-1])._replace(text=word.text)

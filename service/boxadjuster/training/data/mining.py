@@ -13,7 +13,7 @@ from tqdm import tqdm
 from boxadjuster.datasets.images import ImageIndex
 from boxadjuster.imaging import Picture
 from boxadjuster.imaging.arrays import Image, Quad
-from boxadjuster.imaging.geometry import iou, is_sound, size
+from boxadjuster.imaging.geometry import is_sound, size
 from boxadjuster.models.alphabet import FOREIGN
 from boxadjuster.models.recognizer import Reading
 from boxadjuster.refinement.loop import RefinementLoop
@@ -91,9 +91,9 @@ def _ballots(
 ) -> Iterator[tuple[Example, list[Reading]]]:
     """For each box that the agent would leave about where it is: the readings of several nearby boxes."""
     image = loop.reader.plane_of(picture)
-    for quad, episode in zip(quads, roll_out(loop.engine, [(picture.grey, quad) for quad in quads]), strict=True):
+    for episode in roll_out(loop.engine, [(picture.grey, quad) for quad in quads]):
         settled = episode.path[-1]
-        if iou(quad, settled) > 0.7:
+        if episode.overlap > 0.7:
             votes = loop.reader.read([(image, jitter(rng, settled, 0.04, 0.05, 0.025)) for _ in range(_VOTES)])
             yield cut_out(picture.grey, settled), votes
 
