@@ -1,4 +1,4 @@
-"""Moves a box to where a known text is likeliest. It serves people's boxes, and gives the agent its goals to learn."""
+"""Moves a person's box to where their text is likeliest."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -74,13 +74,12 @@ def _best_read(recognizers: Sequence[Recognizer], tuning: Tuning, boxes: Sequenc
 
 
 def follow_trusted_text(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
-    """A person's box moves only if their text is in doubt there, and only to where it is likelier."""
+    """A person's box moves only if their text is in doubt there."""
     tuning, recognizers = kit.tuning, kit.recognizers
     trusted = [box for box in boxes if box.claim.trusted and not _reads_surely(tuning, box)]
     if not trusted:
         return boxes
     before = dict(zip(trusted, _rewards(recognizers[:1], trusted, [box.origin.quad for box in trusted]), strict=True))
-    # Where another text is read surely, the box cuts the word or the text has a slip, which no move may hide.
     searched = [box for box in trusted if tuning.guide_from < before[box] and _is_worth_a_search(tuning, box)]
     goals = {box: box.path[-1] for box in trusted if _only_grows(tuning, box)}
     if searched:
@@ -98,6 +97,7 @@ def _reads_surely(tuning: Tuning, box: BoxState) -> bool:
 
 
 def _is_worth_a_search(tuning: Tuning, box: BoxState) -> bool:
+    """Where another text is read surely, the box cuts the word, or the text has a slip that no move may hide."""
     length, height = size(box.origin.quad)
     return box.origin.reading.probability < tuning.sure and length < _LONGEST * height
 

@@ -46,9 +46,9 @@ class Tuning(BaseModel):
     pull_limit: float
     same_box: float  # an IoU from which a box is not moved
     same_box_if_well_drawn: float
-    well_drawn: float  # the mean `fit` of an image's boxes at which they are half trusted
-    trust_slope: float
-    same_reading: float  # one from which the input is not read as well
+    well_drawn: float  # the mean `fit` of an image's boxes that lies halfway between those pairs of numbers
+    trust_slope: float  # the share of that way for each unit of `fit`
+    same_reading: float  # an IoU from which the input is not read as well
     same_line: float  # the same, where the agent's box reads surely
     near_end: float  # heights: an end that moved less has gained or lost no character
     far_end: float  # one that went further has gained or lost several
@@ -68,7 +68,7 @@ class Tuning(BaseModel):
     # Following a known text
     guide_from: float  # the reward under which a text says nothing of where its box should be
     guide_sharpness: float  # the power of its likelihood that weighs a trial
-    guide_towards_agent: float  # the share of the agent's move around which the first trials lie
+    guide_towards_agent: float  # the share of the agent's move around which the trials lie
     guide_inwards: float  # heights that an edge may go in
     guide_margin: float  # heights added all round
     guide_slack: float  # the reward that the mean may lose, since one reading is noisier than the mean of many

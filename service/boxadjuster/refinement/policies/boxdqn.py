@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boxadjuster.imaging.arrays import Array, Quad
-from boxadjuster.imaging.geometry import end_moves, grown, iou, is_sound, part, share_along, size, sizes
+from boxadjuster.imaging.arrays import Quad
+from boxadjuster.imaging.geometry import end_moves, iou, is_sound, part, share_along, size
 from boxadjuster.refinement.choice import choose
 from boxadjuster.refinement.guiding import follow_trusted_text
 from boxadjuster.refinement.orientation import turn_if_better
+from boxadjuster.refinement.policies.settling import settled, trust_in_inputs
 from boxadjuster.refinement.rollout import roll_out
 from boxadjuster.refinement.state import UNREAD, BoxState, Candidate, read, updated
 from boxadjuster.refinement.toolkit import Toolkit
@@ -33,11 +34,9 @@ def refine(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
     if not boxes:
         return []
     boxes = _flip_upside_down(kit, _run_agent(kit, boxes))
-    trust = _trust(kit.tuning, boxes)
-    boxes, same = (
-        _settled(kit.tuning, boxes, trust),
-        np.interp(trust, (0, 1), (kit.tuning.same_box, kit.tuning.same_box_if_well_drawn)).tolist(),
-    )
+    trust = trust_in_inputs(kit.tuning, boxes)
+    boxes = settled(kit.tuning, boxes, trust)
+    same = np.interp(trust, (0, 1), (kit.tuning.same_box, kit.tuning.same_box_if_well_drawn)).tolist()
     moves = [_Move(iou(box.origin.quad, box.path[-1]), *end_moves(box.origin.quad, box.path[-1])) for box in boxes]
     tuning = repeat(kit.tuning)
     moved = read(kit.recognizer, boxes, map(_proposal, tuning, boxes, moves, same))
@@ -82,33 +81,6 @@ def _run_agent(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
     return [replace(box, episode=episode) for box, episode in zip(boxes, episodes, strict=True)]
 
 
-def _trust(tuning: Tuning, boxes: list[BoxState]) -> Array:
-    """From 0 to 1: how well the given boxes of each one's image are drawn, by how little the agent would move them."""
-    pages = np.array([box.page for box in boxes])
-    given = np.array([bool(box.claim.sources) and not box.made_by for box in boxes])
-    gains = np.bincount(pages, given * ([box.fit for box in boxes] - np.float64(tuning.well_drawn)))
-    return np.asarray((0.5 + tuning.trust_slope * gains / (np.bincount(pages, given) + 1))[pages].clip(0, 1) * given)
-
-
-def _settled(tuning: Tuning, boxes: list[BoxState], trust: Array) -> list[BoxState]:
-    """The agent's last boxes with the usual margin, drawn a little towards the inputs, and kept within the image."""
-    paths = [box.episode.path if box.episode else [box.origin.quad] for box in boxes]
-    quads, pull = (
-        np.array([path[-1] for path in paths]),
-        np.interp(trust, (0, 1), (tuning.pull, tuning.pull_if_well_drawn))[:, None, None],
-    )
-    origins, heights = np.array([box.origin.quad for box in boxes]), sizes(quads)[:, 1, None, None]
-    limits = np.array([box.rectified.grey.shape[::-1] for box in boxes], np.float32)[:, None]
-    margins = np.clip(tuning.margin_pixels + tuning.margin_share * heights, -0.04 * heights, 0.08 * heights)
-    quads = grown(quads, margins + tuning.end_share * (heights - tuning.end_from).clip(0), margins)
-    back = origins - quads
-    distances = np.maximum(np.hypot(back[..., :1], back[..., 1:]), 1e-6)
-    quads += back * np.minimum(pull, tuning.pull_limit * heights / distances)
-    quads = quads.clip(np.minimum(origins.min(1, keepdims=True), 0), np.maximum(origins.max(1, keepdims=True), limits))
-    quads = np.where(is_sound(quads, like=origins)[:, None, None], quads, origins)
-    return [replace(box, path=(*path[:-1], quad)) for box, path, quad in zip(boxes, paths, quads, strict=True)]
-
-
 def _proposal(tuning: Tuning, box: BoxState, move: _Move, same_from: float) -> list[Quad]:
     """The agent's box, unless the move is pointless. A person's box follows their text instead, in `guiding`."""
     if box.claim.trusted or move.overlap < 0.1 or (box.episode and box.episode.p_text < tuning.not_text):
@@ -130,9 +102,8 @@ def _rivals(tuning: Tuning, box: BoxState, move: _Move, moved: tuple[Candidate, 
     if reading.probability < tuning.legible and reading.evidence < tuning.some_evidence:
         return []
     slight = farthest < tuning.near_end and move.overlap > tuning.same_line
-    if reading.text in box.claim.texts or (
-        slight and (reading.probability > tuning.sure or move.overlap > tuning.same_reading)
-    ):
+    same = slight and (reading.probability > tuning.sure or move.overlap > tuning.same_reading)
+    if same or reading.text in box.claim.texts:
         return []
     if max(move.start, move.stop) < tuning.far_end or " " not in reading.text:
         return unread
