@@ -14,7 +14,7 @@ def trust_in_inputs(tuning: Tuning, boxes: list[BoxState]) -> Array:
     """From 0 to 1: how well the given boxes of each one's image are drawn, by how little the agent would move them."""
     pages = np.array([box.page for box in boxes])
     given = np.array([bool(box.claim.sources) and not box.made_by for box in boxes])
-    gains = np.bincount(pages, given * ([box.fit for box in boxes] - np.float64(tuning.well_drawn)))
+    gains = np.bincount(pages, given * (np.array([box.fit for box in boxes]) - tuning.well_drawn))
     return np.asarray((0.5 + tuning.trust_slope * gains / (np.bincount(pages, given) + 1))[pages].clip(0, 1) * given)
 
 
