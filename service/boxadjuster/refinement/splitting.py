@@ -59,6 +59,8 @@ def _bands(box: BoxState) -> list[Quad]:
     halves = (turned(part(turned(box.origin.quad, 1), *span), -1) for span in ((0, 0.5), (0.5, 1)))
     held = 0.7 * cv2.contourArea(box.best.quad)
     free = [h for h in halves if is_sound(h) and shared_area(h, box.best.quad) < held and box.rectified.allows(h)]
+    if not free:
+        return []
     views = crops([(box.rectified.grey, quad) for quad in (box.best.quad, *free)], 12, 48)
     own, *strokes = np.median(np.abs(np.diff(views.astype(np.int16))).mean(2), 1).tolist()
     return [half for half, found in zip(free, strokes, strict=True) if found > _BLANK * own]

@@ -30,7 +30,7 @@ def open_session(graph: bytes, where: object, gpu: bool = False) -> onnxruntime.
 
 
 def _has_gpu() -> bool:
-    """Whether onnxruntime-gpu is installed and can open a device. If it cannot, it says why."""
+    """Whether onnxruntime-gpu is installed and can open a device."""
     if _CUDA not in onnxruntime.get_available_providers():
         return False
     with redirect_stdout(sys.stderr):

@@ -1,4 +1,4 @@
-"""Replay memory, the target network, and the recognition reward: what both Q-learners share."""
+"""Replay memory for both Q-learners, and the target network and Eq. 1 reward of the paper's own."""
 
 import copy
 from collections.abc import Sequence
