@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import ImageFilter
 
-from boxadjuster.models.recognizer import Reading
+from boxadjuster.models.readings import Reading
 from boxadjuster.refinement.verdicts import decide
 from boxadjuster_client import Options
 from drawing import MARKET, ROUGH_MARKET, SIGN, rectangle

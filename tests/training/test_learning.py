@@ -9,7 +9,7 @@ import torch
 from boxadjuster import Refiner
 from boxadjuster.imaging.geometry import iou
 from boxadjuster.models.engines import open_engine
-from boxadjuster.models.recognizer import Reading
+from boxadjuster.models.readings import Reading
 from boxadjuster.models.repository import SHIPPED, ModelError, read_card, write_model
 from boxadjuster.refinement.rollout import roll_out
 from boxadjuster.training.data.examples import Example

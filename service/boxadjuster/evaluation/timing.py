@@ -6,29 +6,31 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from boxadjuster.datasets.images import ImageIndex
 from boxadjuster.imaging.arrays import Array
-from boxadjuster.imaging.decoding import decode
+from boxadjuster.imaging.decoding import Picture, decode
 from boxadjuster.models.engines.in_process import InProcessEngine
 from boxadjuster.refinement.loop import RefinementLoop
-from boxadjuster.refinement.refiner import Refiner
-from boxadjuster.refinement.workers import cores
+from boxadjuster.refinement.refiner import IMAGES_A_BATCH, Refiner, task_for
+from boxadjuster.refinement.workers import cores, gathered
 from boxadjuster_client import Backend, Box, Client, InputError, Options
-from boxadjuster_client.flow import run_ahead
 from boxadjuster_client.formats import find_label_files
 
 Samples = Sequence[tuple[bytes, list[Box]]]
+T = TypeVar("T")
 Table = dict[str, dict[str, Any]]
 _LATENCY_SAMPLES = 100
 _REPEATS = 3
+_DECODING = "decoding images"
 
 
 def load(images: Path, labels: Path, limit: int) -> Samples:
@@ -47,8 +49,8 @@ def seconds(call: Callable[[], object]) -> float:
 
 
 def _stream(backend: Backend, samples: Samples, options: Options) -> None:
-    for future in run_ahead((backend.submit(*sample, options) for sample in samples), 32):
-        future.result()
+    for _ in backend.refine_many(samples, options):
+        pass
 
 
 def _time(backend: Backend, samples: Samples, options: Options) -> dict[str, Any]:
@@ -86,27 +88,37 @@ class _TimedEngine(InProcessEngine):
         self.check()
         self.spent = defaultdict[str, float](float)
 
+    def timed(self, part: str, call: Callable[[], T]) -> T:
+        start, result = time.thread_time(), call()
+        self.spent[part] += time.thread_time() - start
+        return result
+
     def infer(self, model: str, inputs: dict[str, Array]) -> list[Array]:
-        start = time.thread_time()
-        outputs = super().infer(model, inputs)
-        self.spent[model] += time.thread_time() - start
-        return outputs
+        return self.timed(model, partial(super().infer, model, inputs))
+
+    def decoded(self, image: bytes) -> Picture:
+        """A JPEG's colours are decoded only when the loop asks for them, and that counts as decoding too."""
+        picture = self.timed(_DECODING, lambda: decode(image))
+        grey = self.timed(_DECODING, lambda: picture.grey)
+        return Picture(grey, lambda: self.timed(_DECODING, lambda: picture.colour))
 
 
 def _profile(samples: Samples, options: Options, models: Path | None) -> Table:
-    """CPU time on one thread."""
+    """CPU time on one thread, in the batches that a job makes."""
     engine = _TimedEngine(models)
-    loop, decoding, whole = RefinementLoop(engine), 0.0, 0.0
+    loop, waiting = RefinementLoop(engine), [task_for(*sample, options) for sample in samples]
     loop.refine([(decode(samples[0][0]), samples[0][1])], options)
     engine.spent.clear()
-    for first in range(0, len(samples), 12):
-        start = time.thread_time()
-        pages = [(decode(image), boxes) for image, boxes in samples[first : first + 12]]
-        decoding += time.thread_time() - start
-        loop.refine(pages, options)
-        whole += time.thread_time() - start
-    spent, boxes = {"decoding images": decoding, **engine.spent}, max(sum(len(boxes) for _, boxes in samples), 1)
-    spent["outside the networks and decoding"] = whole - sum(spent.values())
+    start = time.thread_time()
+    while waiting:
+        batch = gathered(waiting[:IMAGES_A_BATCH])
+        loop.refine([(engine.decoded(image), boxes) for image, boxes in (task.load() for task in batch)], options)
+        waiting = [task for task in waiting if task not in batch]
+    spent = {
+        **engine.spent,
+        "outside the networks and decoding": time.thread_time() - start - sum(engine.spent.values()),
+    }
+    boxes = max(sum(len(boxes) for _, boxes in samples), 1)
     return {part: {"CPU ms/box": round(1e3 * taken / boxes, 3)} for part, taken in spent.items()}
 
 

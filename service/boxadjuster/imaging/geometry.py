@@ -44,8 +44,7 @@ def _areas(a: Quad, b: Quad) -> tuple[float, float, float]:
     # OpenCV is unreliable on edges that coincide.
     if abs(first - second) < 1 + first / 100 and a.shape == b.shape and cv2.norm(a, b, cv2.NORM_INF) < 0.01:
         return first, first, first
-    origin = a[0]
-    return min(max(cv2.intersectConvexConvex(a - origin, b - origin)[0], 0), first, second), first, second
+    return min(max(cv2.intersectConvexConvex(a, b)[0], 0), first, second), first, second
 
 
 def iou(a: Quad, b: Quad) -> float:

@@ -1,18 +1,19 @@
 """The two ways that networks see a box: a crop to read, and a window on each end for the agent."""
 
-import math
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
 from boxadjuster.imaging.arrays import Array, Image, Quad
-from boxadjuster.imaging.geometry import size
+from boxadjuster.imaging.geometry import sizes
 
 WINDOW = (48, 128)  # pixels: 3 box heights by 8, centred on an end of the box
 PIXELS_PER_HEIGHT = 16
 _LOWEST = 7  # pixels: a lower box has no more detail along it than this one
-_LONGEST = 256  # heights: about 500 characters
+_PITCH = 10 / 32  # of a crop's height: characters with less room than this are often misread
+_WIDTHS = np.outer(2 ** np.arange(9), (1, 1.5)).ravel()[:-1]  # of crops, in heights. The last holds 500 characters.
+_BETWEEN_WIDTHS = np.outer(2 ** np.arange(8), (1.22, 1.73)).ravel()
 # A view is measured from its corner, an image as OpenCV and most detectors do: from its first pixel's centre.
 CENTRE_OF_PIXEL = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]])
 _AT_REST = np.array([0, -0.5, 0, 0.5])  # an end's top and bottom corner in its own frame
@@ -33,12 +34,19 @@ def warp(
         lows = np.clip(outlines.min(2) - steps, 0, limits - 1).astype(int)
         cells = (np.clip(outlines.max(2) + 2 * steps, 0, limits).astype(int) - lows) // steps
         large, lows, cells, steps = (column[cells.min(1) > 0] for column in (large, lows, cells, steps))
-        for index, x0, y0, x1, y1, *smaller in np.column_stack([large, lows, lows + cells * steps, cells]).tolist():
-            sources[index] = cv2.resize(images[index][y0:y1, x0:x1], smaller, interpolation=cv2.INTER_AREA)
+        for index, x0, y0, x1, y1, columns in np.column_stack(
+            [large, lows, lows + cells * steps, cells[:, 0]]
+        ).tolist():
+            source = images[index][y0:y1, x0:x1]
+            while source.shape[1] > columns:  # OpenCV halves several times as fast as it shrinks by more
+                source = cv2.resize(source, None, None, 0.5, 0.5, cv2.INTER_AREA)
+            sources[index] = source
         shifts = (0.5 - lows - steps / 2)[..., None] * maps[large, 2:]
         maps[large, :2] = (maps[large, :2] + shifts) / steps[..., None]
     seen = np.empty((len(sources), *shape, *[3] * colour), np.uint8)
-    for source, matrix, view, affine in zip(sources, maps, seen, (maps[:, 2] == (0, 0, 1)).all(1), strict=True):
+    for source, matrix, view, affine in zip(
+        sources, maps, seen, (maps[:, 2] == (0, 0, 1)).all(1).tolist(), strict=True
+    ):
         sample, matrix = (cv2.warpAffine, matrix[:2]) if affine else (cv2.warpPerspective, matrix)
         sampled = sample(source, matrix, (width, height), view, _WARP, cv2.BORDER_REPLICATE)
         if sampled is not view:  # a grey image among coloured ones
@@ -83,12 +91,24 @@ def end_windows(images: Sequence[Image], frames: Array, shape: tuple[int, int] =
     return warp(twice, (frames @ to_frame).reshape(-1, 3, 3), shape, shrinks.ravel()).reshape(-1, 2, *shape)
 
 
-def reading_width(quad: Quad, height: int) -> int:
-    """The crop width for a box: one of few sizes, so that crops stack without padding, and never squeezed far."""
-    length, tall = size(quad)
-    wanted = min(max(1.1 * length / max(tall, _LOWEST), 2), _LONGEST)
-    octave = 2 ** math.floor(math.log2(wanted))
-    return int(height * octave * (1 if wanted < 1.22 * octave else 1.5 if wanted < 1.73 * octave else 2))
+def reading_widths(quads: Quad, height: int, compact: bool = False) -> Array:
+    """The crop width for each box: one of few sizes, so that crops stack without padding, and never squeezed far.
+
+    A `compact` crop squeezes a word to two thirds. Not so a line: small print is narrow already.
+    """
+    sides = sizes(quads)
+    ratio = sides[..., 0] / np.maximum(sides[..., 1], _LOWEST)
+    wanted = np.maximum(0.65 + 0.62 * ratio, 1.1 * ratio - 2.4) if compact else np.maximum(1.1 * ratio, 2)
+    return np.asarray(height * _WIDTHS[_BETWEEN_WIDTHS.searchsorted(wanted)], int)
+
+
+def is_crowded(width: int, height: int, characters: int | Array) -> Array:
+    """Whether a wider crop would suit so many characters better."""
+    return np.asarray((width < _PITCH * height * characters) & (width < height * _WIDTHS[-1]))
+
+
+def next_width(width: int, height: int) -> int:
+    return int(height * _WIDTHS[_WIDTHS.searchsorted(width / height, "right")])
 
 
 def to_frames(quads: Quad, frames: Array) -> Array:

@@ -6,13 +6,9 @@ import numpy as np
 
 from boxadjuster.imaging.arrays import Array
 from boxadjuster.models.alphabet import FOREIGN, folded
-from boxadjuster.models.recognizer import Reading, calibration_features
+from boxadjuster.models.readings import Reading, calibration_features, probabilities
 
 _USUAL = (-1, 0.3, 0.6, 0, 0)
-
-
-def probabilities(log_odds: Array) -> Array:
-    return np.asarray(0.5 + np.tanh(log_odds / 2) / 2)
 
 
 def fit_logistic(
@@ -30,7 +26,6 @@ def fit_logistic(
 def fit_calibration(readings: Sequence[Reading], texts: Sequence[str]) -> list[float]:
     """For `Reading.probability`, on exact matches."""
     pairs = [(r, text) for r, text in zip(readings, texts, strict=True) if r.text and FOREIGN not in r.text]
-    features = np.array([calibration_features(r.text, r.confidences, r.path) for r, _ in pairs]).reshape(
-        -1, len(_USUAL)
-    )
+    columns = np.array([(len(r.text), min(r.confidences), r.path) for r, _ in pairs]).reshape(-1, 3).T
+    features = calibration_features(*columns)
     return fit_logistic(features, np.array([r.text == folded(text) for r, text in pairs]), np.array(_USUAL))

@@ -14,12 +14,13 @@ from boxadjuster.imaging.decoding import decode
 from boxadjuster.models.calibration import fit_calibration
 from boxadjuster.models.engines.in_process import InProcessEngine
 from boxadjuster.models.recognizer import Recognizer, plain
-from boxadjuster.models.repository import SHIPPED, ModelError, write_model
+from boxadjuster.models.repository import SHIPPED, Card, ModelError, write_model
 from boxadjuster.models.sources import characters, locate
 from boxadjuster.models.wrapping import Conventions, wrap
 from boxadjuster_client.files import staged
 
 _LEAST_ACCURACY = 0.2
+_CHANCE = 0.01  # of accuracy: a model that loses no more on compact crops gets those
 
 
 def _check_name(name: str) -> None:
@@ -43,9 +44,11 @@ def add(
         raise ModelError(f"{file} is not a whole ONNX model: {error}") from None
     card, graph = wrap(model, name, characters(model, file, charset), given)
     card.about = f"Added from {file.name}"
-    with tempfile.TemporaryDirectory() as staging:
-        write_model(Path(staging, name), card, graph)
-        card.calibration, accuracy = _calibrate(Recognizer(InProcessEngine(Path(staging)), name))
+    card, accuracy = _calibrated(card, graph)
+    if accuracy and accuracy >= _LEAST_ACCURACY and card.inputs["crops"].dims[1] < 0:
+        faster, its_accuracy = _calibrated(card.model_copy(update={"compact": True}), graph)
+        if its_accuracy and its_accuracy >= accuracy - _CHANCE:
+            card, accuracy = faster, its_accuracy
     if accuracy is not None and accuracy < _LEAST_ACCURACY:
         raise ModelError(
             f"{name} reads only {accuracy:.0%} of the test words, so it was not added."
@@ -54,6 +57,13 @@ def add(
     with staged(repository / name) as partial:
         write_model(partial, card, graph)
     return name, accuracy
+
+
+def _calibrated(card: Card, graph: bytes) -> tuple[Card, float | None]:
+    with tempfile.TemporaryDirectory() as staging:
+        write_model(Path(staging, card.name), card, graph)
+        calibration, accuracy = _calibrate(Recognizer(InProcessEngine(Path(staging)), card.name))
+    return card.model_copy(update={"calibration": calibration}), accuracy
 
 
 def _calibrate(recognizer: Recognizer) -> tuple[list[float], float | None]:

@@ -55,7 +55,8 @@ class Card(BaseModel):
     outputs: dict[str, Tensor]
     charset: list[str] = []  # a recognizer's classes; the blank is ""
     classes: int = 0  # how many classes its graph has
-    calibration: list[float] = []  # the logistic weights of `Reading.features`
+    compact: bool = False  # the recognizer reads squeezed crops as well as others: see `views.reading_widths`
+    calibration: list[float] = []  # the logistic weights of `readings.calibration_features`
     numbers: dict[str, float | dict[str, float]] = {}  # in the default agent's card: see `refinement.tuning`
 
 

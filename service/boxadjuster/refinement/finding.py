@@ -1,7 +1,6 @@
 """Adds the finder's boxes to those that were given."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -41,7 +40,7 @@ def add_found(
     closed = np.array([bool(box.rectified.ribbon) for box in boxes] + [True] * (len(given) - len(boxes)), bool)
     free = np.bincount(under, shared * closed[on], len(found)) < 0.5 * shapely.area(found)
     boxes = [
-        replace(b, claim=b.claim._replace(finder_score=score)) for b, score in zip(boxes, seen.tolist(), strict=False)
+        b._replace(claim=b.claim._replace(finder_score=score)) for b, score in zip(boxes, seen.tolist(), strict=False)
     ]
     return boxes + _states(page, picture, quads[free], scores[free])
 

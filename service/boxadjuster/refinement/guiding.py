@@ -1,7 +1,6 @@
 """Moves a person's box to where their text is likeliest."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -117,4 +116,4 @@ def _rewards(recognizers: Sequence[Recognizer], boxes: list[BoxState], quads: li
 
 
 def _moved(box: BoxState, goal: tuple[Candidate, ...]) -> BoxState:
-    return replace(box, candidates=(box.origin, *goal), chosen=1, path=(*box.path[:-1], goal[0].quad))
+    return box._replace(candidates=(box.origin, *goal), chosen=1, path=(*box.path[:-1], goal[0].quad))

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
@@ -82,7 +81,7 @@ class RefinementLoop:
             tuple(zip(self.kit.added, (candidate.reading for (candidate,) in own), strict=True)) for own in readings
         )
         return updated(
-            boxes, doubtful, (replace(box, second_readings=own) for box, own in zip(doubtful, seconds, strict=True))
+            boxes, doubtful, (box._replace(second_readings=own) for box, own in zip(doubtful, seconds, strict=True))
         )
 
     def _is_in_doubt(self, box: BoxState) -> bool:

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -77,8 +76,8 @@ def _absorbing(box: BoxState, others: list[BoxState]) -> BoxState:
             texts, heard = texts + other.claim.texts, heard | other.claim.spotters
     first = min((box, *others), key=lambda each: each.claim.sources[:1] or (math.inf,))
     claim = together([box.claim, *(other.claim for other in others)], texts)
-    return replace(
-        box, claim=claim, before=first.before or (None if first.origin.reading is UNREAD else first.origin.reading)
+    return box._replace(
+        claim=claim, before=first.before or (None if first.origin.reading is UNREAD else first.origin.reading)
     )
 
 

@@ -17,8 +17,8 @@ from boxadjuster.refinement.processes import Processes
 from boxadjuster.refinement.workers import InThread, Runner, Task, Workers, cores, default_threads
 from boxadjuster_client import Backend, Box, InputError, Options, Result, UnavailableError
 
-_IMAGES_A_BATCH = 16
-_TRITON_BATCHES = 4  # at once, at least: each spends much of its time waiting for the server
+IMAGES_A_BATCH = 32
+_TRITON_BATCHES = 3  # at once, at least: each spends much of its time waiting for the server
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,14 @@ class Refine:
                 errors[index] = error
         results = iter(loop.refine(pages, self.options) if pages else ())
         return [errors.get(index) or next(results) for index in range(len(requests))]
+
+
+def task_for(image: bytes, boxes: list[Box], options: Options) -> Task:
+    try:
+        cost = estimate(open_image(image), boxes, options)
+    except InputError:
+        cost = Cost()  # the job reports it
+    return Task(Refine(options), lambda: (image, boxes), cost, boxes=len(boxes))
 
 
 class Refiner(Backend):
@@ -93,14 +101,10 @@ class Refiner(Backend):
     @property
     def images_ahead(self) -> int:
         """How many images to keep submitted, so that every batch is full."""
-        return 2 * self._slots * _IMAGES_A_BATCH
+        return 2 * self._slots * IMAGES_A_BATCH
 
     def submit(self, image: bytes, boxes: list[Box], options: Options) -> "Future[Result]":
-        try:
-            cost = estimate(open_image(image), boxes, options)
-        except InputError:
-            cost = Cost()  # the job reports it
-        return self.workers.submit(Task(Refine(options), lambda: (image, boxes), cost, boxes=len(boxes)))
+        return self.workers.submit(task_for(image, boxes, options))
 
     def model_version(self) -> str:
         return self.loop.version

@@ -10,7 +10,7 @@ from boxadjuster.imaging.arrays import Image, Quad
 from boxadjuster.imaging.geometry import iou, is_sound
 from boxadjuster.models.agent_contract import HISTORY, MOST_STEPS, STEP_COST, TOKEN
 from boxadjuster.models.engines import Engine
-from boxadjuster.models.recognizer import logistic
+from boxadjuster.models.readings import logistic
 
 _HARDLY_TEXT = -1.0  # a logit
 _FAR = (0.3, 0.2)  # heights, along and across

@@ -9,8 +9,7 @@ import numpy as np
 from boxadjuster.imaging.arrays import Array
 from boxadjuster.imaging.geometry import end_moves, iou, size
 from boxadjuster.models.alphabet import FOREIGN, folded
-from boxadjuster.models.calibration import probabilities
-from boxadjuster.models.recognizer import Reading, logit
+from boxadjuster.models.readings import Reading, logit, probabilities
 from boxadjuster.refinement.context import Context
 from boxadjuster.refinement.rollout import Look
 from boxadjuster.refinement.state import BoxState

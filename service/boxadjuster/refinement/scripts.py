@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from boxadjuster.models.alphabet import FOREIGN, SCRIPTS, SPELLINGS, folded, scripts_drawing
-from boxadjuster.models.recognizer import Reading
+from boxadjuster.models.readings import Reading
 
 _PRIOR = {"LATIN": 1, "CYRILLIC": 0.02, "GREEK": 0.01}  # in words
 _WITNESS = 0.6  # the probability from which a reading speaks for its script

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import islice, pairwise
 from typing import Literal, TypeAlias
@@ -11,15 +10,25 @@ import cv2
 import numpy as np
 
 from boxadjuster.imaging.arrays import Quad
-from boxadjuster.imaging.geometry import end_moves, is_sound, part, share_of_crop, shared_area, size, turned
+from boxadjuster.imaging.geometry import (
+    end_moves,
+    is_sound,
+    part,
+    share_along,
+    share_of_crop,
+    shared_area,
+    size,
+    turned,
+)
 from boxadjuster.imaging.views import crops
 from boxadjuster.models.alphabet import FOLD, FOREIGN
-from boxadjuster.models.recognizer import Reading
+from boxadjuster.models.readings import Reading
 from boxadjuster.refinement.state import BoxState, Candidate, Claim
 from boxadjuster.refinement.toolkit import Toolkit
 
 Move: TypeAlias = Callable[[list[BoxState]], list[BoxState]]
 _LEFT_BEHIND = 0.7  # of a line's height: room for another
+_ROOM = 0.55  # the same, on one side
 _TWO_LINES = 14  # pixels, at the least
 _A_LINE = 0.7  # of evidence
 _BLANK = 0.15  # of the strokes in the chosen box
@@ -30,33 +39,40 @@ def remade(
     box: BoxState, quad: Quad, claim: Claim, how: Literal["split", "joined"], cut_at_spaces: float = 1
 ) -> BoxState:
     before, candidates = box.before or box.origin.reading, (Candidate(quad),)
-    return replace(
-        box, claim=claim, candidates=candidates, chosen=0, made_by=how, before=before, cut_at_spaces=cut_at_spaces
+    return box._replace(
+        claim=claim, candidates=candidates, chosen=0, made_by=how, before=before, cut_at_spaces=cut_at_spaces
     )
 
 
 def cover_both_lines(boxes: list[BoxState], move: Move, may_split: bool) -> list[BoxState]:
     """A box over two lines shrinks to one of them. Each then gets a box, or else the move is taken back."""
-    probes = {box: [remade(box, band, box.claim, "split") for band in _bands(box)] for box in boxes if box.chosen}
+    bands = ((box, _bands(box)) for box in boxes if box.chosen)
+    probes = {box: [remade(box, band, box.claim, "split") for band in own] for box, own in bands if own}
     moved = iter(move([probe for group in probes.values() for probe in group]))
     results = []
     for box in boxes:
-        lines = _lines(box, list(islice(moved, len(probes[box])))) if probes.get(box) else []
+        lines = _lines(box, list(islice(moved, len(probes[box])))) if box in probes else []
         if len(lines) < 2:
             results.append(box)
         elif not may_split or box.claim.trusted:  # no reading is one of two lines
-            results.append(replace(box, candidates=(Candidate(box.origin.quad, Reading()),), chosen=0))
+            results.append(box._replace(candidates=(Candidate(box.origin.quad, Reading()),), chosen=0))
         else:
             shares = _shares(box.claim, [line.best.reading.text for line in lines])
-            results += [replace(line, claim=claim, made_by="split") for line, claim in zip(lines, shares, strict=True)]
+            results += [line._replace(claim=claim, made_by="split") for line, claim in zip(lines, shares, strict=True)]
     return results
 
 
 def _bands(box: BoxState) -> list[Quad]:
     """The input's upper and lower half, if the chosen box leaves room for a line there, and it is not blank."""
-    if size(box.origin.quad)[1] < (1 + _LEFT_BEHIND) * size(box.best.quad)[1] or size(box.origin.quad)[1] < _TWO_LINES:
+    height = size(box.origin.quad)[1]
+    if height < _TWO_LINES or height < (1 + _LEFT_BEHIND) * size(box.best.quad)[1]:
         return []
-    halves = (turned(part(turned(box.origin.quad, 1), *span), -1) for span in ((0, 0.5), (0.5, 1)))
+    column, is_a_line = turned(box.origin.quad, 1), box.best.reading.evidence > _A_LINE
+    top, bottom = share_along(column, turned(box.best.quad, 1))
+    rooms = {(0, 0.5): top, (0.5, 1): 1 - bottom}
+    # A box that reads as no line may lie across both.
+    spans = (span for span, room in rooms.items() if not is_a_line or room > _ROOM * (bottom - top))
+    halves = (turned(part(column, *span), -1) for span in spans)
     held = 0.7 * cv2.contourArea(box.best.quad)
     free = [h for h in halves if is_sound(h) and shared_area(h, box.best.quad) < held and box.rectified.allows(h)]
     if not free:
@@ -143,4 +159,4 @@ def _held_back(piece: BoxState) -> BoxState:
     if len(held) == len(piece.candidates):
         return piece
     chosen = next((index for index, candidate in enumerate(held) if candidate is piece.best), len(held) - 1)
-    return replace(piece, candidates=held, chosen=chosen, path=(*piece.path[:-1], held[chosen].quad))
+    return piece._replace(candidates=held, chosen=chosen, path=(*piece.path[:-1], held[chosen].quad))

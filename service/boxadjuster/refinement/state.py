@@ -1,13 +1,13 @@
 """A box while it is being refined. Each step of the loop takes such states, and returns new ones."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal, NamedTuple
 
 from boxadjuster.imaging.arrays import Quad
 from boxadjuster.imaging.rectified import RectifiedBox
-from boxadjuster.models.recognizer import Reading, Recognizer
+from boxadjuster.models.readings import Reading
+from boxadjuster.models.recognizer import Recognizer
 from boxadjuster.refinement.rollout import Episode
 
 UNREAD = Reading()
@@ -29,8 +29,7 @@ class Claim(NamedTuple):
     finder_score: float | None = None  # 0 where the finder saw nothing, and None where it did not look
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class BoxState:
+class BoxState(NamedTuple):
     page: int  # its image's place in the batch
     rectified: RectifiedBox
     claim: Claim
@@ -43,6 +42,9 @@ class BoxState:
     before: Reading | None = None  # of the box that this was made from, if it was
     cut_at_spaces: float = 1  # the probability that it was split off at true spaces
     second_readings: tuple[tuple[Recognizer, Reading], ...] = ()  # of the chosen box, by added recognizers
+
+    # Each state is its own, whatever it holds.
+    __hash__, __eq__, __ne__ = object.__hash__, object.__eq__, object.__ne__  # type: ignore[misc]
 
     @property
     def origin(self) -> Candidate:
@@ -78,7 +80,7 @@ def read(
 
 def with_inputs_read(recognizer: Recognizer, boxes: Sequence[BoxState]) -> list[BoxState]:
     readings = read(recognizer, boxes, ([box.origin.quad] * (box.origin.reading is UNREAD) for box in boxes))
-    return [replace(b, candidates=new + b.candidates[1:]) if new else b for b, new in zip(boxes, readings, strict=True)]
+    return [b._replace(candidates=new + b.candidates[1:]) if new else b for b, new in zip(boxes, readings, strict=True)]
 
 
 def updated(boxes: Sequence[BoxState], old: Iterable[BoxState], new: Iterable[BoxState]) -> list[BoxState]:

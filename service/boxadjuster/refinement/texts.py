@@ -10,7 +10,8 @@ from typing import NamedTuple
 from boxadjuster.imaging.geometry import end_moves
 from boxadjuster.models.alphabet import FOREIGN, folded
 from boxadjuster.models.ctc import log_likelihoods
-from boxadjuster.models.recognizer import Reading, Recognizer
+from boxadjuster.models.readings import Reading
+from boxadjuster.models.recognizer import Recognizer
 from boxadjuster.refinement.merging import by_page
 from boxadjuster.refinement.scoring import p_whole, score_readings
 from boxadjuster.refinement.scripts import PageScripts

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from boxadjuster.imaging.geometry import is_sound, part, share_along, shared_area, size
-from boxadjuster.models.recognizer import logistic
+from boxadjuster.models.readings import logistic
 from boxadjuster.refinement.merging import absorb, covers, neighbours, together
 from boxadjuster.refinement.splitting import Move, remade
 from boxadjuster.refinement.state import BoxState, with_inputs_read

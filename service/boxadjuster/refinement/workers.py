@@ -26,6 +26,7 @@ LANES = (_INTERACTIVE, "small", "medium", "large")
 _LANE_LIMITS = (40, 1200)  # words
 _INTERACTIVE_BOXES = 2
 _BATCH = Cost(words=192, memory=128 * 2**20)
+_BULK = Cost(words=384, memory=256 * 2**20)  # where nobody else waits for the batch
 _MEMORY_A_WORKER = 400 * 2**20
 _LOOKAHEAD = 128
 _MOST_THREADS = 4  # beyond these, Python's lock is in the way
@@ -132,7 +133,8 @@ class Workers:
         self._cheapest_next = self._fair and not self._cheapest_next
         ready = [task for task in ready if task.lane == ready[0].lane]
         share = sum(task.cost.words for task in ready) / self.slots  # so that all slots end a job together
-        return _gathered(ready, min(_BATCH.words, share + 0.01))
+        most = _BATCH if self._fair else _BULK
+        return gathered(ready, most._replace(words=min(most.words, share + 0.01)))
 
     def _with_memory(self, tasks: list[Task]) -> list[Task]:
         """Huge tasks start in their order, when there is room. One that no room would hold runs without the others."""
@@ -191,13 +193,13 @@ def _is_huge(task: Task) -> bool:
     return task.cost.memory > _BATCH.memory and task.lane != _INTERACTIVE
 
 
-def _gathered(tasks: Iterable[Task], most_words: float) -> list[Task]:
+def gathered(tasks: Iterable[Task], most: Cost = _BULK) -> list[Task]:
     """The first task, with those of the same job that fit beside it."""
     first, *others = tasks
     batch, (words, memory) = [first], first.cost
     for task in others:
         more = Cost(words + task.cost.words, memory + task.cost.memory)
-        if more.words <= most_words and more.memory <= _BATCH.memory and task.job == first.job:
+        if more.words <= most.words and more.memory <= most.memory and task.job == first.job:
             batch.append(task)
             words, memory = more
     return batch

@@ -14,6 +14,7 @@ from onnxruntime.transformers.onnx_model import OnnxModel
 
 from boxadjuster.imaging.arrays import Array
 
+_FOLLOWERS = {"Relu", "Add", "Transpose", "Reshape", "Concat"}  # these stay in int8 if their input is
 _FEW = 2  # channels in or out: a convolution with no more is no faster in int8
 
 
@@ -42,9 +43,7 @@ def with_int8_convolutions(graph: bytes, typical: Sequence[dict[str, Array]]) ->
     channels = {weight.name: min(weight.dims[:2]) for weight in model.graph.initializer if weight.dims}
     chosen, inside = [], set[str]()
     for node in model.graph.node:
-        follows = node.op_type in {"Relu", "Add", "Resize"} and inside.issuperset(
-            node.input[: 1 + (node.op_type == "Add")]
-        )
+        follows = node.op_type in _FOLLOWERS and inside.issuperset(node.input[: 1 + (node.op_type == "Add")])
         if follows or (node.op_type == "Conv" and channels[node.input[1]] > _FEW):
             chosen.append(node.name)
             inside.update(node.output)

@@ -1,7 +1,6 @@
 """The default policy: the agent proposes, and the recognizer reads its box and, where in doubt, the input."""
 
 import re
-from dataclasses import replace
 from itertools import repeat
 from typing import NamedTuple
 
@@ -65,7 +64,7 @@ def _with_signs(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
             and box.rectified.allows(candidate.quad)
         ):
             chosen = len(box.candidates) if candidate.reading.probability > kit.tuning.sure else box.chosen
-            signed[box] = replace(box, candidates=(*box.candidates, candidate), chosen=chosen)
+            signed[box] = box._replace(candidates=(*box.candidates, candidate), chosen=chosen)
     return updated(boxes, signed, signed.values())
 
 
@@ -78,7 +77,7 @@ def _flip_upside_down(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
 
 def _run_agent(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
     episodes = roll_out(kit.engine, [(box.rectified.grey, box.origin.quad) for box in boxes])
-    return [replace(box, episode=episode) for box, episode in zip(boxes, episodes, strict=True)]
+    return [box._replace(episode=episode) for box, episode in zip(boxes, episodes, strict=True)]
 
 
 def _proposal(tuning: Tuning, box: BoxState, move: _Move, same_from: float) -> list[Quad]:
@@ -98,14 +97,16 @@ def _rivals(tuning: Tuning, box: BoxState, move: _Move, moved: tuple[Candidate, 
     if not moved:
         return unread
     quad, reading = moved[0]
-    farthest = max(abs(move.start), abs(move.stop))
     if reading.probability < tuning.legible and reading.evidence < tuning.some_evidence:
         return []
-    slight = farthest < tuning.near_end and move.overlap > tuning.same_line
-    same = slight and (reading.probability > tuning.sure or move.overlap > tuning.same_reading)
-    if same or reading.text in box.claim.texts:
+    inwards, outwards = -min(move.start, move.stop), max(move.start, move.stop)
+    if reading.probability > tuning.sure and " " not in reading.text:
+        same = move.overlap > tuning.same_line and outwards < tuning.far_end
+    else:
+        same = move.overlap > tuning.same_reading and outwards < tuning.near_end
+    if (same and inwards < tuning.near_end) or reading.text in box.claim.texts:
         return []
-    if max(move.start, move.stop) < tuning.far_end or " " not in reading.text:
+    if outwards < tuning.far_end or " " not in reading.text:
         return unread
     start, stop = share_along(quad, origin)  # the same fit above and below, without the word that it may have gained
     between = part(quad, start if move.start > tuning.far_end else 0, stop if move.stop > tuning.far_end else 1)

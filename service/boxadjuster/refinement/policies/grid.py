@@ -1,7 +1,5 @@
 """The paper's baseline: up to 10 rounds of 16 one-pixel moves, each judged by reading it."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from boxadjuster.imaging.geometry import is_sound
@@ -32,4 +30,4 @@ def refine(kit: Toolkit, boxes: list[BoxState]) -> list[BoxState]:
 
 def _ended(box: BoxState, climb: list[Candidate]) -> BoxState:
     found = climb[-1:] if len(climb) > 1 and box.rectified.allows(climb[-1].quad) else []
-    return replace(box, candidates=(box.origin, *found), path=tuple(step.quad for step in climb))
+    return box._replace(candidates=(box.origin, *found), path=tuple(step.quad for step in climb))

@@ -1,7 +1,5 @@
 """Gives the agent's boxes the margin that people leave, and weighs them against the inputs."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from boxadjuster.imaging.arrays import Array
@@ -33,4 +31,4 @@ def settled(tuning: Tuning, boxes: list[BoxState], trust: Array) -> list[BoxStat
     limits = np.array([box.rectified.grey.shape[::-1] for box in boxes], np.float32)[:, None]
     quads = quads.clip(np.minimum(origins.min(1, keepdims=True), 0), np.maximum(origins.max(1, keepdims=True), limits))
     quads = np.where(is_sound(quads, like=origins)[:, None, None], quads, origins)
-    return [replace(box, path=(*path[:-1], quad)) for box, path, quad in zip(boxes, paths, quads, strict=True)]
+    return [box._replace(path=(*path[:-1], quad)) for box, path, quad in zip(boxes, paths, quads, strict=True)]

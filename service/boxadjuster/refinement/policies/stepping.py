@@ -1,7 +1,6 @@
 """What the two papers' agents share: one patch around a box, and blocks of small discrete steps inside it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -60,8 +59,8 @@ def finish(kit: Toolkit, paths: dict[BoxState, list[Candidate]]) -> list[BoxStat
     for box, (end,) in zip(unread, read(kit.recognizer, unread, ([ends[box].quad] for box in unread)), strict=True):
         ends[box] = end
     boxes = [
-        replace(
-            box, candidates=(box.origin, ends[box]) if box in ends else (box.origin,), path=tuple(s.quad for s in path)
+        box._replace(
+            candidates=(box.origin, ends[box]) if box in ends else (box.origin,), path=tuple(s.quad for s in path)
         )
         for box, path in paths.items()
     ]

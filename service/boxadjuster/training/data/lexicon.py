@@ -9,7 +9,7 @@ import numpy as np
 
 from boxadjuster.models.alphabet import FOREIGN
 from boxadjuster.models.ctc import log_likelihoods
-from boxadjuster.models.recognizer import Reading
+from boxadjuster.models.readings import Reading
 
 _WORD = re.compile(r"[$#€£]?\w\S+")  # other marks at the start are mostly logos and arrows
 _UNLISTED = 0.2  # the share of words that no list has

@@ -15,7 +15,7 @@ from boxadjuster.imaging import Picture
 from boxadjuster.imaging.arrays import Image, Quad
 from boxadjuster.imaging.geometry import is_sound, size
 from boxadjuster.models.alphabet import FOREIGN
-from boxadjuster.models.recognizer import Reading
+from boxadjuster.models.readings import Reading
 from boxadjuster.refinement.loop import RefinementLoop
 from boxadjuster.refinement.rollout import roll_out
 from boxadjuster.synthesis.camera import photograph

@@ -14,16 +14,16 @@ STRIDE = 4  # pixels of width for each frame
 _RIVALS = 4  # classes for each frame
 
 
-def _card(charset: list[str], about: str) -> Card:
+def _card(charset: list[str], compact: bool, about: str) -> Card:
     crops = {"crops": Spec(type="UINT8", dims=[HEIGHT, -1])}
-    classes = {"charset": charset, "classes": len(charset)}
+    classes = {"charset": charset, "classes": len(charset), "compact": compact}
     return Card.model_validate(
         {"name": "crnn", "kind": "recognizer", "about": about, "inputs": crops, "outputs": outputs(_RIVALS), **classes}
     )
 
 
-CARD = _card(ASCII_CHARSET, "A recognizer for printable ASCII")
-FULL_CARD = _card(CHARSET, "The shipped recognizer, for Latin, Cyrillic and Greek")
+CARD = _card(ASCII_CHARSET, False, "A recognizer for printable ASCII")
+FULL_CARD = _card(CHARSET, True, "The shipped recognizer, for Latin, Cyrillic and Greek")
 
 
 class CRNN(nn.Module):

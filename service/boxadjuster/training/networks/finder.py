@@ -19,6 +19,21 @@ CARD = Card(
 )
 
 
+# These two are `pixel_unshuffle` and `interpolate`, written as copies of whole runs of channels.
+# ONNX Runtime would otherwise move single bytes, for a sixth of the network's time.
+def _in_cells(image: Tensor) -> Tensor:
+    batch, height, _ = image.shape
+    cells = image.reshape(batch * (height // CORNER_CELL), CORNER_CELL, -1, CORNER_CELL).transpose(1, 2)
+    return cells.reshape(batch, height // CORNER_CELL, -1, CORNER_CELL**2).permute(0, 3, 1, 2)
+
+
+def _doubled(features: Tensor) -> Tensor:
+    batch, channels, height, _ = features.shape
+    pixels = features.permute(0, 2, 3, 1)
+    rows = torch.cat([pixels, pixels], 3).reshape(batch, height, -1)
+    return torch.cat([rows, rows], 2).reshape(batch, 2 * height, -1, channels).permute(0, 3, 1, 2)
+
+
 class Finder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -37,11 +52,11 @@ class Finder(nn.Module):
 
     def maps(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """[batch, height, width] grey levels to the cores' logits at half size, and [batch, 8] corners at a quarter."""
-        features, levels = functional.pixel_unshuffle((image.float()[:, None] - 128) / 64, CORNER_CELL), []
+        features, levels = (_in_cells(image).float() - 128) / 64, []
         for stage in self.down:
             levels.append(features := stage(features))
         for narrow, level in zip(self.narrow, levels[-2::-1], strict=True):
-            features = level + functional.interpolate(narrow(features), scale_factor=2)
+            features = level + _doubled(narrow(features))
         features = self.fuse(features)
         return functional.pixel_shuffle(self.head(features).float(), 2)[:, 0] - 4, self.point(features).float()
 
