@@ -1,4 +1,4 @@
-"""Decodes an image file into the pixels that a person would see."""
+"""Decodes an image file into the pixels that a person would see, and encodes them again."""
 
 import io
 from collections.abc import Callable, Iterator
@@ -103,8 +103,8 @@ def displayed_size(data: bytes) -> tuple[int, int]:
     return image.size[::-1] if _orientation(image, data) > 4 and image.format != "TIFF" else image.size
 
 
-def decode(data: bytes, apply_exif: bool = True) -> Picture:
-    """Of a JPEG only the grey plane is decoded at first, since most boxes need no other."""
+def decode(data: bytes, apply_exif: bool = True, in_colour: bool = False) -> Picture:
+    """Unless `in_colour`, only the grey plane of a JPEG is decoded at first, since most boxes need no other."""
     image = open_image(data)
     orientation = _orientation(image, data)
     if image.format == "TIFF":  # Pillow turns these as it loads them
@@ -114,7 +114,7 @@ def decode(data: bytes, apply_exif: bool = True) -> Picture:
     if image.format in {"JPEG", "MPO"} and image.mode in {"L", "RGB"}:
         with suppress(ValueError):  # it refuses a file with any flaw, and Pillow judges whether the flaw matters
             colour = partial(_jpeg, data, "RGB", orientation) if image.mode == "RGB" else None
-            return Picture(_jpeg(data, "GRAY", orientation), colour)
+            return Picture(colour()) if colour and in_colour else Picture(_jpeg(data, "GRAY", orientation), colour)
     try:
         with closing(image):
             pixels = _pixels(image)
@@ -126,6 +126,12 @@ def decode(data: bytes, apply_exif: bool = True) -> Picture:
 def _jpeg(data: bytes, colours: str, orientation: int) -> Image:
     pixels = simplejpeg.decode_jpeg(data, colours)
     return _turned(pixels[..., 0] if colours == "GRAY" else pixels, orientation)
+
+
+def as_jpeg(pixels: Image, quality: int, subsampling: str) -> bytes:
+    """Of RGB or grey pixels. `subsampling` is as "444" or "420"."""
+    planes, colours = (pixels, "RGB") if pixels.ndim == 3 else (pixels[..., None], "GRAY")
+    return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(planes), quality, colours, subsampling))
 
 
 def _turned(pixels: Image, orientation: int) -> Image:

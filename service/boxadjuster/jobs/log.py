@@ -105,7 +105,7 @@ class Logged:
     @cached_property
     def picture(self) -> Picture | None:
         try:
-            return decode(self.data, self.record.options.pixels == "displayed") if self.data else None
+            return decode(self.data, self.record.options.pixels == "displayed", in_colour=True) if self.data else None
         except InputError:
             return None
 

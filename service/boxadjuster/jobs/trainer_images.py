@@ -14,7 +14,7 @@ from PIL import ExifTags
 from PIL import Image as Pillow
 
 from boxadjuster.imaging.arrays import Array, Image
-from boxadjuster.imaging.decoding import decode, open_image
+from boxadjuster.imaging.decoding import as_jpeg, decode, open_image
 from boxadjuster_client.formats import Format, Page, Region
 
 Create = Callable[[Path], AbstractContextManager[BinaryIO]]
@@ -46,8 +46,9 @@ def for_trainer(page: Page, kind: Format, data: bytes, pixels: str, folder: Path
     if not (any(not region.ignore for region in page.regions) if kind.name == "doctr" else redrawn):
         return page
     if redrawn:
-        colour = decode(data, pixels == "displayed").colour
-        data = _encoded(paint_out(colour, regions) if painted else colour, suffix in _JPEG)
+        colour = decode(data, pixels == "displayed", in_colour=True).colour
+        colour = paint_out(colour, regions) if painted else colour
+        data = as_jpeg(colour, 95, "444") if suffix in _JPEG else _as_png(colour)
         name = name if suffix in {*_JPEG, ".png"} else f"{name}.png"
     with create(path := folder / "images" / name) as file:
         file.write(data)
@@ -63,12 +64,8 @@ def _looks_different(image: Pillow.Image) -> bool:
     return image.has_transparency_data and image.convert("RGBA").getchannel("A").getextrema()[0] != 255
 
 
-def _encoded(pixels: Image, as_jpeg: bool) -> bytes:
-    file, image = io.BytesIO(), Pillow.fromarray(pixels)
-    if as_jpeg:
-        image.save(file, "JPEG", quality=95, subsampling=0)
-    else:
-        image.save(file, "PNG", compress_level=3)
+def _as_png(pixels: Image) -> bytes:
+    Pillow.fromarray(pixels).save(file := io.BytesIO(), "PNG", compress_level=3)
     return file.getvalue()
 
 

@@ -81,7 +81,7 @@ class InThread:
 
 
 class Workers:
-    """Runs `slots` batches at once, each from a thread that ends with it, so an unclosed one holds no thread.
+    """Runs `slots` batches at once, from threads that end when no work waits, so an unclosed one holds no thread.
 
     If it is `fair`, a lane that has nothing running starts a batch even when the slots are full, and the operating
     system shares the cores. So no task waits for the work of another lane to end.
@@ -115,8 +115,6 @@ class Workers:
 
     def _start_batches(self) -> None:
         while batch := self._next_batch():
-            for task in batch:
-                self._waiting[task.lane].remove(task)
             thread = threading.Thread(target=self._work, args=(batch,), daemon=True)
             self._running[thread] = batch
             thread.start()
@@ -134,7 +132,10 @@ class Workers:
         ready = [task for task in ready if task.lane == ready[0].lane]
         share = sum(task.cost.words for task in ready) / self.slots  # so that all slots end a job together
         most = _BATCH if self._fair else _BULK
-        return gathered(ready, most._replace(words=min(most.words, share + 0.01)))
+        batch = gathered(ready, most._replace(words=min(most.words, share + 0.01)))
+        for task in batch:
+            self._waiting[task.lane].remove(task)
+        return batch
 
     def _with_memory(self, tasks: list[Task]) -> list[Task]:
         """Huge tasks start in their order, when there is room. One that no room would hold runs without the others."""
@@ -144,14 +145,18 @@ class Workers:
         return [task for task in tasks if not _is_huge(task) or (fits and task is first)]
 
     def _work(self, batch: list[Task]) -> None:
-        if self._on_batch and (boxes := sum(task.boxes for task in batch)):
-            self._on_batch(boxes)
-        for task, outcome in zip(batch, self._outcomes(batch), strict=True):
-            if task.future.set_running_or_notify_cancel():
-                (task.future.set_exception if isinstance(outcome, Exception) else task.future.set_result)(outcome)
-        with self._lock:
-            del self._running[threading.current_thread()]
-            self._start_batches()
+        """Goes on with the next batch, since a new thread may get another of the allocator's heaps, and fill it too."""
+        while batch:
+            if self._on_batch and (boxes := sum(task.boxes for task in batch)):
+                self._on_batch(boxes)
+            for task, outcome in zip(batch, self._outcomes(batch), strict=True):
+                if task.future.set_running_or_notify_cancel():
+                    (task.future.set_exception if isinstance(outcome, Exception) else task.future.set_result)(outcome)
+            with self._lock:
+                del self._running[threading.current_thread()]
+                if batch := self._next_batch():
+                    self._running[threading.current_thread()] = batch
+                self._start_batches()
 
     def _outcomes(self, batch: list[Task]) -> list[Any]:
         def abandoned() -> bool:

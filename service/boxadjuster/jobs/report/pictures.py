@@ -3,12 +3,11 @@
 import cv2
 import numpy as np
 
-from boxadjuster.imaging.decoding import Picture
+from boxadjuster.imaging.decoding import Picture, as_jpeg
 from boxadjuster_client import RefinedBox
 
 _USUAL_SIDE, _LONGEST_SIDE = 1280, 4096
 _LEGIBLE_HEIGHT = 18
-_JPEG = [cv2.IMWRITE_JPEG_QUALITY, 75, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
 
 
 def preview(picture: Picture, boxes: list[RefinedBox]) -> bytes:
@@ -22,5 +21,4 @@ def preview(picture: Picture, boxes: list[RefinedBox]) -> bytes:
         if scale < 0.9 or side > _LONGEST_SIDE:
             size = max(round(picture.width * scale), 1), max(round(picture.height * scale), 1)
             pixels = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
-    pixels = pixels[..., ::-1] if pixels.ndim == 3 else pixels
-    return cv2.imencode(".jpg", pixels, _JPEG)[1].tobytes()
+    return as_jpeg(pixels, 75, "420")
