@@ -93,10 +93,10 @@ def test_shipped_models_are_as_triton_needs_them(folder):
 ON_CUDA = {
     "FLOAT": """Add ArgMax AveragePool Cast Clip Concat Conv DepthToSpace Div Equal Flatten Gather Gemm GridSample
         Identity LSTM Log LayerNormalization MatMul Mul Reciprocal ReduceMax ReduceMean ReduceMin ReduceSum Relu Reshape
-        Resize Shape Sigmoid Slice Softmax Split Sqrt Squeeze Sub Tanh TopK Transpose Unsqueeze""",
+        Shape Sigmoid Slice Softmax Split Sqrt Squeeze Sub Tanh TopK Transpose Unsqueeze""",
     "FLOAT16": "Cast Conv Relu",
-    "INT64": "Cast Concat ConstantOfShape Gather Slice Unsqueeze",
-    "UINT8": "Cast",
+    "INT64": "Cast Concat ConstantOfShape Div Gather Mul Slice Unsqueeze",
+    "UINT8": "Cast Reshape Shape Transpose",
     "BOOL": "Where",
 }
 

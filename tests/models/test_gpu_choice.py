@@ -15,7 +15,7 @@ from drawing import MARKET, SIGN
     ("device", "graph", "batch"),
     [("works", "model.fp16.onnx", 128), ("absent", "model.onnx", 32), ("fails", "model.onnx", 32)],
 )
-def test_the_graph_for_gpus_is_taken_only_if_a_device_opens(monkeypatch, device, graph, batch):
+def test_the_graph_for_gpus_is_taken_only_if_a_device_opens(monkeypatch, caplog, device, graph, batch):
     opened = []
 
     class Session(onnxruntime.InferenceSession):
@@ -37,3 +37,4 @@ def test_the_graph_for_gpus_is_taken_only_if_a_device_opens(monkeypatch, device,
     (reading,) = Recognizer(engine, "crnn").read([(Picture(np.asarray(SIGN)).grey, np.float32(MARKET))])
     assert (reading.text, engine.batch_size("crnn")) == ("MARKET", batch)
     assert opened[-1] == ((SHIPPED / "crnn/1" / graph).read_bytes(), device == "works")
+    assert ("no CUDA-capable device" in caplog.text) == (device == "fails")

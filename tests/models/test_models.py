@@ -85,6 +85,7 @@ def test_a_users_model_is_added_listed_used_and_removed(own, tmp_path, refine, r
 def test_pp_ocr_from_a_folder_serves_on_both_engines(ppocr, tmp_path, refine):
     added = cli("models", "add", ppocr, "--models", tmp_path)
     assert "Added pp-ocrv6" in added.stdout, added.stderr
+    assert read_card(tmp_path / "pp-ocrv6").compact
     with servers.triton(tmp_path) as server:
         refiners = Refiner(tmp_path), Refiner(triton=server.grpc)
         local, served = (refine(SIGN, [ROUGH_MARKET], refiner) for refiner in refiners)

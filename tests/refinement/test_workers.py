@@ -18,9 +18,11 @@ MB = 2**20
 class Bench:
     def __init__(self, slots, fair):
         self.workers, self.started, self.gates = Workers(InThread(None), slots, fair, 0, None), [], {}
+        self.threads = set()
 
     def job(self, loop, names):
         self.started.append(names)
+        self.threads.add(threading.current_thread())
         assert self.gates[names[0]].wait(30)
         if "faulty" in names:
             raise ZeroDivisionError
@@ -63,10 +65,12 @@ def test_the_cheapest_and_the_oldest_go_in_turn():
     assert bench.started == [[0], [4], [1], [3], [2]]
 
 
-def test_small_images_share_batches():
-    bench = Bench(slots=1, fair=False)
+@pytest.mark.parametrize(("fair", "sizes"), [(True, [1, 16, 16]), (False, [1, 32])])
+def test_small_images_share_batches_on_one_thread_and_larger_ones_where_nobody_else_waits(fair, sizes):
+    bench = Bench(slots=1, fair=fair)
     bench.finish([bench.submit(n, 12) for n in range(33)])
-    assert list(map(len, bench.started)) == [1, 16, 16]
+    assert list(map(len, bench.started)) == sizes and len(bench.threads) == 1
+    servers.wait_until(lambda: not any(thread.is_alive() for thread in bench.threads))
 
 
 def test_huge_images_wait_for_memory_in_their_order_and_hold_up_no_other():

@@ -1,9 +1,10 @@
 """ONNX Runtime on this machine: on its GPU if onnxruntime-gpu finds one, or else on its CPU."""
 
 import hashlib
+import logging
 import sys
 import threading
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import onnxruntime
@@ -35,9 +36,11 @@ def _has_gpu() -> bool:
         return False
     with redirect_stdout(sys.stderr):
         onnxruntime.preload_dlls()
-    with suppress(ModelError):
+    try:
         return _CUDA in open_session((SHIPPED / "crnn/1" / HALF_GRAPH).read_bytes(), "crnn", gpu=True).get_providers()
-    return False
+    except ModelError as error:
+        logging.getLogger("boxadjuster").warning("The models run on the CPU, since on the GPU %s", error)
+        return False
 
 
 class InProcessEngine(Engine):
