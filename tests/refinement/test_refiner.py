@@ -2,16 +2,18 @@
 
 import subprocess
 import sys
+import threading
 from concurrent.futures import wait
 
 import numpy as np
+import onnxruntime
 import pytest
 from torch.utils.data import DataLoader
 
 import boxadjuster
 from boxadjuster.imaging import decode
 from boxadjuster_client.schemas import as_boxes
-from drawing import MARKET, ROUGH_MARKET, ROUGH_STATION, SIGN, SIGN_PNG
+from drawing import MARKET, ROUGH_MARKET, ROUGH_STATION, SIGN, SIGN_PNG, page_of
 from guests import RefinedWords
 
 
@@ -80,3 +82,15 @@ def test_a_data_set_is_one_call(folders):
     assert [line.split(",")[8] for line in (folders[2] / "res_a.txt").read_text().splitlines()] == ["MARKET", "Station"]
     with pytest.raises(boxadjuster.InputError, match=r"options\.units"):
         boxadjuster.refine_dataset(*folders, units="word")
+
+
+def test_a_lone_dense_image_is_shared_among_idle_cores_with_the_same_result(monkeypatch):
+    image, boxes = page_of([f"word{number}" for number in range(31)])
+    threads, run = set(), onnxruntime.InferenceSession.run
+    monkeypatch.setattr(
+        onnxruntime.InferenceSession, "run", lambda *given: threads.add(threading.current_thread()) or run(*given)
+    )
+    with boxadjuster.Refiner(threads=1) as one, boxadjuster.Refiner(threads=3) as three:
+        alone = one.refine(image, boxes)
+        assert len(threads) == 1
+        assert three.refine(image, boxes) == alone and len(threads) > 3

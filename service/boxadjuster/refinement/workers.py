@@ -8,9 +8,11 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count, islice
 from typing import Any, Protocol, TypeAlias
 
+from boxadjuster.models.engines.base import CORES
 from boxadjuster.models.repository import ModelError
 from boxadjuster.refinement.costs import Cost
 from boxadjuster.refinement.loop import RefinementLoop
@@ -158,6 +160,11 @@ class Workers:
                     self._running[threading.current_thread()] = batch
                 self._start_batches()
 
+    def _cores_for(self, task: Task) -> int:
+        """Those of the idle slots too, unless it would keep them long from other callers."""
+        idle = 0 if self._fair and task.lane == LANES[-1] else self.slots - len(self._running)
+        return min(1 + max(idle, 0), _MOST_THREADS)
+
     def _outcomes(self, batch: list[Task]) -> list[Any]:
         def abandoned() -> bool:
             return all(task.future.cancelled() for task in batch)
@@ -165,8 +172,8 @@ class Workers:
         def run() -> list[Any]:
             if abandoned():
                 return [None] * len(batch)
-            urgent = batch[0].lane == _INTERACTIVE
-            return self.runner.run(batch[0].job, lambda: [task.load() for task in batch], urgent, abandoned)
+            urgent, job = batch[0].lane == _INTERACTIVE, partial(_on_cores, self._cores_for(batch[0]), batch[0].job)
+            return self.runner.run(job, lambda: [task.load() for task in batch], urgent, abandoned)
 
         try:
             return with_retries(run, self._patience)
@@ -191,6 +198,11 @@ class Workers:
         for thread in running.keys() - {threading.current_thread()}:
             thread.join()
         self.runner.close()
+
+
+def _on_cores(count: int, job: Job, loop: RefinementLoop, inputs: list[Any]) -> list[Any]:
+    CORES.set(count)
+    return job(loop, inputs)
 
 
 def _is_huge(task: Task) -> bool:

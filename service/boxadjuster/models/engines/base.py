@@ -1,10 +1,22 @@
 import hashlib
 from abc import ABC, abstractmethod
+from contextvars import ContextVar
 
 import numpy as np
 
 from boxadjuster.imaging.arrays import Array
 from boxadjuster.models.repository import Card, ModelError
+
+CORES = ContextVar("cores", default=1)  # how many the calling thread's work may use
+
+
+def split(inputs: dict[str, Array], count: int, size: int) -> list[dict[str, Array]]:
+    starts = range(0, count, size)
+    return [{name: np.ascontiguousarray(array[at : at + size]) for name, array in inputs.items()} for at in starts]
+
+
+def joined(parts: list[list[Array]]) -> list[Array]:
+    return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)] if len(parts) > 1 else parts[0]
 
 
 class Engine(ABC):
@@ -31,13 +43,7 @@ class Engine(ABC):
         size, count = self.batch_size(model), len(next(iter(inputs.values())))
         if count % 2 and self.cards[model].kind == "agent":  # an odd row out of theirs is rounded differently
             inputs = {name: np.concatenate([array, array[-1:]]) for name, array in inputs.items()}
-        parts = [
-            self.infer(model, {name: np.ascontiguousarray(array[at : at + size]) for name, array in inputs.items()})
-            for at in range(0, count, size)
-        ]
-        return [
-            (np.concatenate(outputs) if len(parts) > 1 else outputs[0])[:count] for outputs in zip(*parts, strict=True)
-        ]
+        return [output[:count] for output in joined([self.infer(model, part) for part in split(inputs, count, size)])]
 
     @abstractmethod
     def batch_size(self, model: str) -> int: ...

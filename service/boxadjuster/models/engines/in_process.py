@@ -2,18 +2,22 @@
 
 import hashlib
 import logging
+import math
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 
 import onnxruntime
 
 from boxadjuster.imaging.arrays import Array
-from boxadjuster.models.engines.base import Engine
+from boxadjuster.models.engines.base import CORES, Engine, joined, split
 from boxadjuster.models.repository import CUDA_OPTIONS, HALF_GRAPH, SHIPPED, ModelError, model_folders, read_card
 
 _CACHE_FRIENDLY_BATCH = 32
+_WORTH_A_THREAD = 3  # rows
 _CUDA = "CUDAExecutionProvider"
 
 
@@ -67,7 +71,17 @@ class InProcessEngine(Engine):
         return most if self._gpu else min(most, _CACHE_FRIENDLY_BATCH)
 
     def infer(self, model: str, inputs: dict[str, Array]) -> list[Array]:
-        return list(self._session(model).run(list(self.cards[model].outputs), inputs))
+        run, count = (
+            partial(self._session(model).run, list(self.cards[model].outputs)),
+            len(next(iter(inputs.values()))),
+        )
+        threads = 1 if self._gpu else min(CORES.get(), count // _WORTH_A_THREAD)
+        if threads < 2:
+            return list(run(inputs))
+        own, *others = split(inputs, count, 2 * math.ceil(count / threads / 2))  # even, as `run` has made the agent's
+        with ThreadPoolExecutor(len(others)) as pool:
+            results = pool.map(run, others)
+            return joined([run(own), *results])
 
     def check(self) -> None:
         for model in self.cards:
