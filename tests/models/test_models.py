@@ -40,19 +40,15 @@ class UsersModel(torch.nn.Module):
         return self.inner.logits(pixels[:, 0] * 127.5 + 127.5).roll(-1, 2)
 
 
+def saved(model, path):
+    options = {"input_names": ["x"], "dynamic_axes": {"x": {0: "n", 3: "w"}}, "dynamo": False, "opset_version": 17}
+    torch.onnx.export(model.eval(), (torch.zeros(2, 1, 32, 64),), path, **options)
+
+
 @pytest.fixture(scope="module")
 def own(tmp_path_factory):
     folder = tmp_path_factory.mktemp("own")
-    axes = {"x": {0: "n", 3: "w"}}
-    torch.onnx.export(
-        UsersModel().eval(),
-        (torch.zeros(2, 1, 32, 64),),
-        folder / "mine.onnx",
-        input_names=["x"],
-        dynamic_axes=axes,
-        dynamo=False,
-        opset_version=17,
-    )
+    saved(UsersModel(), folder / "mine.onnx")
     (folder / "chars.txt").write_text("\ufeff" + "\r\n".join(CHARSET[1:]), "utf-8")
     return folder / "mine.onnx", "--charset", folder / "chars.txt"
 
@@ -80,6 +76,23 @@ def test_a_users_model_is_added_listed_used_and_removed(own, tmp_path, refine, r
     assert refine(SIGN, [ROUGH_MARKET], with_mine).boxes[0].text == "MARKET"
     assert cli("models", "remove", "mine", "--models", tmp_path).returncode == 0
     assert Refiner(tmp_path).model_version() == refiner.model_version()
+
+
+class NeedsWideCrops(UsersModel):
+    def forward(self, pixels):
+        return super().forward(pixels) + 0 * torch.conv2d(pixels, torch.ones(1, 1, 32, 60)).sum()
+
+
+class BlursCrops(UsersModel):
+    def forward(self, pixels):
+        return super().forward(torch.nn.functional.avg_pool2d(pixels, (1, 7), 1, (0, 3)))
+
+
+@pytest.mark.parametrize("kind", [NeedsWideCrops, BlursCrops])
+def test_a_model_that_fails_on_compact_crops_or_reads_them_worse_does_not_get_them(kind, own, tmp_path):
+    saved(kind(), tmp_path / "wide.onnx")
+    add(str(tmp_path / "wide.onnx"), tmp_path / "models", None, own[2], Conventions(blank_last=True))
+    assert not read_card(tmp_path / "models/wide").compact
 
 
 def test_pp_ocr_from_a_folder_serves_on_both_engines(ppocr, tmp_path, refine):

@@ -39,12 +39,13 @@ def test_each_crop_is_decoded_greedily_and_as_if_it_were_alone(seed, counts):
         assert math.prod(chances[:, 0].tolist()) * 0.999 <= reading.path <= 1
 
 
-@given(st.floats(1, 9000), st.floats(7, 300), st.sampled_from([32, 48]))
+@given(st.floats(1, 9000), st.floats(7, 300), st.sampled_from([31, 32, 48]))
 def test_a_compact_crop_is_no_wider_than_a_plain_one_and_a_lines_is_hardly_narrower(length, tall, height):
     quad = np.float32(rectangle(0, 0, length, tall))
     plain, compact = (int(views.reading_widths(quad, height, squeezed)) for squeezed in (False, True))
-    assert height <= compact <= plain <= 256 * height and compact % 8 == 0
+    assert height <= compact <= plain <= 256 * height
     assert length < 12 * tall or compact == plain or views.next_width(compact, height) == plain
+    assert compact == 256 * height or views.next_width(compact, height) > compact
     assert not views.is_crowded(256 * height, height, 10**6)
 
 

@@ -108,7 +108,8 @@ def is_crowded(width: int, height: int, characters: int | Array) -> Array:
 
 
 def next_width(width: int, height: int) -> int:
-    return int(height * _WIDTHS[_WIDTHS.searchsorted(width / height, "right")])
+    widths = (height * _WIDTHS).astype(int)
+    return int(widths[widths > width][0])
 
 
 def to_frames(quads: Quad, frames: Array) -> Array:

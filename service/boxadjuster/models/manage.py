@@ -44,11 +44,12 @@ def add(
         raise ModelError(f"{file} is not a whole ONNX model: {error}") from None
     card, graph = wrap(model, name, characters(model, file, charset), given)
     card.about = f"Added from {file.name}"
-    card, accuracy = _calibrated(card, graph)
-    if accuracy and accuracy >= _LEAST_ACCURACY and card.inputs["crops"].dims[1] < 0:
-        faster, its_accuracy = _calibrated(card.model_copy(update={"compact": True}), graph)
+    compact = card if card.compact else None
+    card, accuracy = _calibrated(card.model_copy(update={"compact": False}), graph)
+    if compact and accuracy and accuracy >= _LEAST_ACCURACY:
+        compact, its_accuracy = _calibrated(compact, graph)
         if its_accuracy and its_accuracy >= accuracy - _CHANCE:
-            card, accuracy = faster, its_accuracy
+            card, accuracy = compact, its_accuracy
     if accuracy is not None and accuracy < _LEAST_ACCURACY:
         raise ModelError(
             f"{name} reads only {accuracy:.0%} of the test words, so it was not added."

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
+from onnxruntime import InferenceSession
 
+from boxadjuster.imaging.arrays import Array
 from boxadjuster.models.engines.in_process import open_session
 from boxadjuster.models.recognizer import outputs
 from boxadjuster.models.repository import Card, ModelError, Tensor
@@ -26,6 +28,7 @@ class Conventions:
 
 
 def wrap(model: onnx.ModelProto, name: str, characters: list[str], given: Conventions) -> tuple[Card, bytes]:
+    """The card is `compact` if the model runs on such crops, however well it reads them."""
     if any(opset.version < 10 for opset in model.opset_import if not opset.domain):
         raise ModelError(f"{name} is in an ONNX opset older than 10: export it again")
     session = open_session(model.SerializeToString(), name)
@@ -59,9 +62,17 @@ def wrap(model: onnx.ModelProto, name: str, characters: list[str], given: Conven
         outputs=outputs(_RIVALS),
         charset=[*letters, ""] if given.blank_last else ["", *letters],
         classes=classes,
+        compact=width < 0 and all(_takes(session, probe[..., :narrow]) for narrow in (height, height * 3 // 2)),
     )
     is_probability = bool(scores.min() >= 0 and np.allclose(scores.sum(-1), 1, atol=1e-2))
     return card, _rewire(model, source.name, card, given, scores.shape[0] != len(probe), is_probability)
+
+
+def _takes(session: InferenceSession, crops: Array) -> bool:
+    try:
+        return bool(session.run(None, {session.get_inputs()[0].name: crops})[0].size)
+    except Exception:  # onnxruntime's errors share no base class
+        return False
 
 
 def _rewire(
