@@ -11,7 +11,7 @@ from boxadjuster.imaging.geometry import sizes
 WINDOW = (48, 128)  # pixels: 3 box heights by 8, centred on an end of the box
 PIXELS_PER_HEIGHT = 16
 _LOWEST = 7  # pixels: a lower box has no more detail along it than this one
-_PITCH = 10 / 32  # of a crop's height: characters with less room than this are often misread
+_PITCH = 12 / 32  # of a crop's height: characters with less room than this are often misread
 _WIDTHS = np.outer(2 ** np.arange(9), (1, 1.5)).ravel()[:-1]  # of crops, in heights. The last holds 500 characters.
 _BETWEEN_WIDTHS = np.outer(2 ** np.arange(8), (1.22, 1.73)).ravel()
 # A view is measured from its corner, an image as OpenCV and most detectors do: from its first pixel's centre.

@@ -19,7 +19,7 @@ from boxadjuster.models.readings import Decoder, Reading
 from boxadjuster.models.repository import Tensor
 
 _PIXELS_AT_ONCE = 2**21
-_CLEAR = 0.7  # the probability of a path that more room would not change
+_CLEAR = 0.9  # the probability of a path that more room would not change
 HOPELESS = -40.0  # a log-likelihood
 
 
