@@ -148,7 +148,7 @@ def test_a_file_is_read_once_and_an_image_decoded_once_for_crops_and_report(run,
     calls = []
     for owner, name in ((LabelFile, "pages"), (log, "decode")):
         real = getattr(owner, name)
-        monkeypatch.setattr(owner, name, lambda *args, real=real, name=name: calls.append(name) or real(*args))
+        monkeypatch.setattr(owner, name, lambda *a, real=real, name=name, **k: calls.append(name) or real(*a, **k))
     job = lay_out(tmp_path, "coco")
     run(*job, crops=True, report=tmp_path / "r.html", val=0.5)
     assert calls == ["pages"] + ["decode"] * 3

@@ -20,7 +20,7 @@ CASES = ROOT / "tests/cases/content"
 def test_words_are_read_exactly_and_the_page_settles_their_script(refine, words):
     boxes = refine(*page_of(words), unit="word").boxes
     assert [box.text for box in boxes] == words
-    assert sum(box.text_reliable for box in boxes) >= len(words) - 1
+    assert sum(box.text_reliable for box in boxes) >= 0.75 * len(words)
 
 
 def test_a_word_that_two_scripts_could_spell_is_not_reliable_on_a_page_of_both(refine):

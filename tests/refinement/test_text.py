@@ -10,7 +10,7 @@ from boxadjuster_client import Options
 from drawing import MARKET, ROUGH_MARKET, SIGN, rectangle
 
 BLANK = rectangle(330, 20, 420, 50)
-BLURRED = SIGN.filter(ImageFilter.GaussianBlur(9))
+BLURRED = SIGN.filter(ImageFilter.GaussianBlur(10))
 
 
 def test_eq_1_punishes_a_reading_that_is_too_short():

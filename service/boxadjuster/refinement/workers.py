@@ -172,7 +172,10 @@ class Workers:
         def run() -> list[Any]:
             if abandoned():
                 return [None] * len(batch)
-            urgent, job = batch[0].lane == _INTERACTIVE, partial(_on_cores, self._cores_for(batch[0]), batch[0].job)
+            usable = partial(self._cores_for, batch[0])
+            if not isinstance(self.runner, InThread):  # another process cannot ask again
+                usable = partial(int, usable())
+            urgent, job = batch[0].lane == _INTERACTIVE, partial(_on_cores, usable, batch[0].job)
             return self.runner.run(job, lambda: [task.load() for task in batch], urgent, abandoned)
 
         try:
@@ -200,8 +203,8 @@ class Workers:
         self.runner.close()
 
 
-def _on_cores(count: int, job: Job, loop: RefinementLoop, inputs: list[Any]) -> list[Any]:
-    CORES.set(count)
+def _on_cores(usable: Callable[[], int], job: Job, loop: RefinementLoop, inputs: list[Any]) -> list[Any]:
+    CORES.set(usable)
     return job(loop, inputs)
 
 

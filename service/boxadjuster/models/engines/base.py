@@ -1,5 +1,6 @@
 import hashlib
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextvars import ContextVar
 
 import numpy as np
@@ -7,7 +8,8 @@ import numpy as np
 from boxadjuster.imaging.arrays import Array
 from boxadjuster.models.repository import Card, ModelError
 
-CORES = ContextVar("cores", default=1)  # how many the calling thread's work may use
+# It tells how many cores the calling thread's work may use now.
+CORES: ContextVar[Callable[[], int]] = ContextVar("cores", default=lambda: 1)
 
 
 def split(inputs: dict[str, Array], count: int, size: int) -> list[dict[str, Array]]:

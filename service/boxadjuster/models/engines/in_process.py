@@ -75,7 +75,7 @@ class InProcessEngine(Engine):
             partial(self._session(model).run, list(self.cards[model].outputs)),
             len(next(iter(inputs.values()))),
         )
-        threads = 1 if self._gpu else min(CORES.get(), count // _WORTH_A_THREAD)
+        threads = 1 if self._gpu else min(CORES.get()(), count // _WORTH_A_THREAD)
         if threads < 2:
             return list(run(inputs))
         own, *others = split(inputs, count, 2 * math.ceil(count / threads / 2))  # even, as `run` has made the agent's
