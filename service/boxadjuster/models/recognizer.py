@@ -20,6 +20,7 @@ from boxadjuster.models.repository import Tensor
 
 _PIXELS_AT_ONCE = 2**21
 _CLEAR = 0.9  # the probability of a path that more room would not change
+_BLURRED = 0.1  # one so low that more room helps only if the crop is very crowded
 HOPELESS = -40.0  # a log-likelihood
 
 
@@ -88,7 +89,9 @@ class Recognizer:
 
     def _crowded(self, best: Array, probability: Array, width: int) -> list[bool]:
         letters = ((best[:, 1:] != best[:, :-1]) & (self._decoder.code_points[best[:, 1:]] != BLANK)).sum(1)
-        return list((views.is_crowded(width, self._height, letters) & (probability.prod(1) < _CLEAR)).tolist())
+        path = probability.prod(1)
+        letters = letters * np.where(path < _BLURRED, 0.75, 1)
+        return list((views.is_crowded(width, self._height, letters) & (path < _CLEAR)).tolist())
 
     def _run(
         self, boxes: Sequence[tuple[Image, Quad]], waiting: dict[int, list[int]]
