@@ -41,8 +41,11 @@ def test_a_part_lies_where_it_was_cut(quad, start, stop):
 @pytest.mark.parametrize("scale", [0.5, 1, 3, 9])
 def test_a_crop_samples_the_right_place_at_any_scale(scale):
     ramp = np.tile(np.arange(1000) / 4, (400, 1)).round().astype(np.uint8)
-    crop = views.crop(ramp, np.float32(drawing.rectangle(100, 20, 100 + 64 * scale, 20 + 32 * scale)), 32, 64)
-    assert np.abs(crop[16] - (100 + (np.arange(64) + 0.5) * scale) / 4).mean() < 0.5
+    quad = np.float32(drawing.rectangle(100, 20, 100 + 64 * scale, 20 + 32 * scale))
+    rising, falling = (views.crop(image, quad, 32, 64)[16].astype(float) for image in (ramp, 255 - ramp))
+    # Each halving rounds up. That brightens both ramps, whereas a wrong place brightens one and darkens the other.
+    assert np.abs((rising + 255 - falling) / 2 - (100 + (np.arange(64) + 0.5) * scale) / 4).mean() < 0.5
+    assert np.abs((rising + falling - 255) / 2).mean() < 1.5
 
 
 def test_a_shrunk_crop_averages_fine_stripes():

@@ -183,7 +183,7 @@ def test_a_recognizer_of_a_fixed_width_and_batch_loads_in_triton(own, tmp_path, 
 
 def test_an_added_recognizer_passes_off_no_look_alike(ppocr, tmp_path, refine):
     add(str(ppocr), tmp_path, None, None, Conventions())
-    words = ["ΤΑΜΕΙΟ", "απόδειξη", "σύνολο", "phở", "Счёт"]
+    words = ["ΤΑΜΕΙΟ", "απόδειξη", "σύνολο", "người", "Счёт"]
     image, boxes = page_of([*words, "שלום"])
     with Refiner(tmp_path) as refiner:
         for hints in (words, []):
