@@ -3,7 +3,7 @@
 import importlib.util
 import sys
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -106,14 +106,15 @@ class _TimedEngine(InProcessEngine):
 def _profile(samples: Samples, options: Options, models: Path | None) -> Table:
     """CPU time on one thread, in the batches that a job makes."""
     engine = _TimedEngine(models)
-    loop, waiting = RefinementLoop(engine), [task_for(*sample, options) for sample in samples]
+    loop, waiting = RefinementLoop(engine), deque(task_for(*sample, options) for sample in samples)
     loop.refine([(decode(samples[0][0]), samples[0][1])], options)
     engine.spent.clear()
     start = time.thread_time()
     while waiting:
-        batch = gathered(waiting[:IMAGES_A_BATCH])
+        batch = gathered(islice(waiting, IMAGES_A_BATCH))
         loop.refine([(engine.decoded(image), boxes) for image, boxes in (task.load() for task in batch)], options)
-        waiting = [task for task in waiting if task not in batch]
+        for task in batch:
+            waiting.remove(task)
     spent = {
         **engine.spent,
         "outside the networks and decoding": time.thread_time() - start - sum(engine.spent.values()),

@@ -134,6 +134,11 @@ def as_jpeg(pixels: Image, quality: int, subsampling: str) -> bytes:
     return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(planes), quality, colours, subsampling))
 
 
+def as_png(pixels: Image) -> bytes:
+    Pillow.fromarray(pixels).save(file := io.BytesIO(), "PNG", compress_level=3)
+    return file.getvalue()
+
+
 def _turned(pixels: Image, orientation: int) -> Image:
     swap, flip = _TURNS.get(orientation, (False, None))
     pixels = cv2.transpose(pixels) if swap else pixels

@@ -112,6 +112,11 @@ def next_width(width: int, height: int) -> int:
     return int(widths[widths > width][0])
 
 
+def width_for(width: int, height: int, characters: int) -> int:
+    """`width`, or the next one if a text of this length would be crowded in it."""
+    return next_width(width, height) if is_crowded(width, height, characters) else width
+
+
 def to_frames(quads: Quad, frames: Array) -> Array:
     """[n, 4, 2] corners as [n, end, top or bottom, 2], each in its end's coordinates."""
     ends = quads[:, [[0, 3], [1, 2]]] - frames[:, :, None, :2, 2]

@@ -1,7 +1,6 @@
 """Copies of images, for trainers that would learn something wrong from the originals."""
 
 import hashlib
-import io
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -14,7 +13,7 @@ from PIL import ExifTags
 from PIL import Image as Pillow
 
 from boxadjuster.imaging.arrays import Array, Image
-from boxadjuster.imaging.decoding import as_jpeg, decode, open_image
+from boxadjuster.imaging.decoding import as_jpeg, as_png, decode, open_image
 from boxadjuster_client.formats import Format, Page, Region
 
 Create = Callable[[Path], AbstractContextManager[BinaryIO]]
@@ -48,7 +47,7 @@ def for_trainer(page: Page, kind: Format, data: bytes, pixels: str, folder: Path
     if redrawn:
         colour = decode(data, pixels == "displayed", in_colour=True).colour
         colour = paint_out(colour, regions) if painted else colour
-        data = as_jpeg(colour, 95, "444") if suffix in _JPEG else _as_png(colour)
+        data = as_jpeg(colour, 95, "444") if suffix in _JPEG else as_png(colour)
         name = name if suffix in {*_JPEG, ".png"} else f"{name}.png"
     with create(path := folder / "images" / name) as file:
         file.write(data)
@@ -62,11 +61,6 @@ def _looks_different(image: Pillow.Image) -> bool:
     if image.mode.startswith(("I", "F")):
         return True
     return image.has_transparency_data and image.convert("RGBA").getchannel("A").getextrema()[0] != 255
-
-
-def _as_png(pixels: Image) -> bytes:
-    Pillow.fromarray(pixels).save(file := io.BytesIO(), "PNG", compress_level=3)
-    return file.getvalue()
 
 
 def _outline(region: Region, image: Image) -> Array:

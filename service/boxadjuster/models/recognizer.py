@@ -72,10 +72,7 @@ class Recognizer:
     def log_likelihoods(self, boxes: Sequence[tuple[Image, Quad]], texts: Sequence[str]) -> Array:
         results, widths = np.zeros(len(boxes)), self._widths(boxes)
         if self._compact:
-            widths = [
-                views.next_width(width, self._height) if views.is_crowded(width, self._height, len(text)) else width
-                for width, text in zip(widths, texts, strict=True)
-            ]
+            widths = [views.width_for(w, self._height, len(text)) for w, text in zip(widths, texts, strict=True)]
         for chunk, _, (best, probability) in self._run(boxes, _by_width(widths)):
             frames = list(map(Frames, self._decoder.code_points[best], probability))
             results[chunk] = log_likelihoods(frames, [folded(texts[index]) for index in chunk])

@@ -141,7 +141,7 @@ class Workers:
 
     def _with_memory(self, tasks: list[Task]) -> list[Task]:
         """Huge tasks start in their order, when there is room. One that no room would hold runs without the others."""
-        held = sum(batch[0].cost.memory for batch in self._running.values() if _is_huge(batch[0]))
+        held = sum(task.cost.memory for batch in self._running.values() for task in batch if _is_huge(task))
         first = next(filter(_is_huge, tasks), None)
         fits = first and (not held or held + first.cost.memory <= _MEMORY_A_WORKER * max(self.slots, 2))
         return [task for task in tasks if not _is_huge(task) or (fits and task is first)]

@@ -2,7 +2,6 @@
 
 import hashlib
 import heapq
-import io
 import json
 from collections import Counter
 from collections.abc import Iterator
@@ -10,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from PIL import ExifTags, Image
+from PIL import ExifTags
 from tqdm import tqdm
 
-from boxadjuster.imaging.decoding import open_image
+from boxadjuster.imaging.decoding import as_jpeg, as_png, open_image
 from boxadjuster.jobs.doubts import doubts, mean_p_label
 from boxadjuster.jobs.label_studio.origins import RegionOrigin, TaskOrigin, origin_of, pushed_prediction
 from boxadjuster.jobs.label_studio.prelabels import is_shown, prelabel
@@ -62,9 +61,8 @@ def _upload(logged: Logged, data: bytes, task: dict[str, Any]) -> _Upload:
     if not (suffix and upright and image.mode in {"L", "RGB"} and not image.has_transparency_data):
         if not logged.picture:
             raise InputError("the image is damaged")
-        suffix, kind = (".jpg", "JPEG") if image.format in {"JPEG", "MPO"} else (".png", "PNG")
-        Image.fromarray(logged.picture.colour).save(file := io.BytesIO(), kind, quality=92, compress_level=3)
-        data = file.getvalue()
+        pixels, was_jpeg = logged.picture.colour, image.format in {"JPEG", "MPO"}
+        suffix, data = (".jpg", as_jpeg(pixels, 92, "420")) if was_jpeg else (".png", as_png(pixels))
     stem = "".join(c if c.isalnum() or c in "-_" else "_" for c in PurePosixPath(logged.record.image).stem)
     return _Upload(f"{stem[:50] or 'image'}{suffix}", data, task)
 

@@ -71,10 +71,8 @@ class InProcessEngine(Engine):
         return most if self._gpu else min(most, _CACHE_FRIENDLY_BATCH)
 
     def infer(self, model: str, inputs: dict[str, Array]) -> list[Array]:
-        run, count = (
-            partial(self._session(model).run, list(self.cards[model].outputs)),
-            len(next(iter(inputs.values()))),
-        )
+        run = partial(self._session(model).run, list(self.cards[model].outputs))
+        count = len(next(iter(inputs.values())))
         threads = 1 if self._gpu else min(CORES.get()(), count // _WORTH_A_THREAD)
         if threads < 2:
             return list(run(inputs))

@@ -43,8 +43,8 @@ def _batches(rng: random.Random, examples: Iterator[Example], card: Card, pixels
         if len(text) > 3 and rng.random() < _UPSIDE_DOWN:
             quad, text = turned(quad, 2), ""
         width = int(views.reading_widths(quad, HEIGHT, card.compact))
-        if card.compact and rng.random() < _READ_AGAIN and views.is_crowded(width, HEIGHT, len(text)):
-            width = views.next_width(width, HEIGHT)
+        if card.compact and rng.random() < _READ_AGAIN:
+            width = views.width_for(width, HEIGHT, len(text))
         if _fits(width, text):
             waiting[width].append((views.crop(image, quad, HEIGHT, width), encode(text)))
             if len(waiting[width]) * width >= pixels:
